@@ -109,6 +109,8 @@ func accessCases() map[string]accessCase {
 	also("TestState", "states:RevealSecrets *", passing)
 	cases["FindExecutions"] = accessCase{`{"stateMachine": "orders:live"}`, []string{"states:ListExecutions " + ordersARN}}
 	cases["TraceExecution"] = accessCase{"{" + execution + "}", []string{"states:GetExecutionHistory " + orderARN}}
+	cases["CheckPermission"] = accessCase{body: `{"action": "StopExecution", "resource": "*"}`}
+	cases["FindMachines"] = accessCase{body: `{"name": "ord"}`}
 	cases["CheckRequest"] = accessCase{
 		`{"target": "AWSStepFunctions.DeleteStateMachine", "request": {` + machine + `}}`,
 		[]string{"states:ValidateStateMachineDefinition *", "states:DeleteStateMachine " + ordersARN},

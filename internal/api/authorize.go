@@ -19,7 +19,7 @@ type permission struct{ action, resource string }
 func (c *call) authorize(r requirement) error {
 	own := permission{"states:" + cmp.Or(r.action, c.name), r.resource}
 	c.permission = own
-	if c.caller.Unrestricted {
+	if c.caller.Unrestricted || r.none {
 		return nil
 	}
 	needed := []permission{own}

@@ -177,10 +177,11 @@ func (c *call) listMachines(ctx context.Context, in wire.Page) (out wire.Listing
 		return out, err
 	}
 	machines, next, err := c.store.Machines(ctx, c.stored(), p.Page)
-	item := func(m store.MachineSummary) wire.Machine {
-		return wire.Machine{ARN: m.ARN, Name: m.Name, Type: m.Type, CreatedAt: epoch(m.CreatedAt)}
-	}
-	return wire.Listing{Machines: each(machines, item), NextToken: p.token(next)}, err
+	return wire.Listing{Machines: each(machines, newMachineItem), NextToken: p.token(next)}, err
+}
+
+func newMachineItem(m store.MachineSummary) wire.Machine {
+	return wire.Machine{ARN: m.ARN, Name: m.Name, Type: m.Type, CreatedAt: epoch(m.CreatedAt)}
 }
 
 func (c *call) deleteMachine(ctx context.Context, in wire.MachineInput) (out wire.Empty, err error) {

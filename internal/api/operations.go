@@ -67,6 +67,8 @@ var routes = sync.OnceValue(func() map[string]route {
 		changes(wire.RedriveOnRevision, (*call).redriveOnRevision, toRedriveOnRevision).extending(redriveOnRevisionShape()),
 		changes(wire.EraseExecution, (*call).eraseExecution, onSubject).extending(eraseExecutionShape()).waiting(),
 		reads(wire.TraceExecution, (*call).traceExecution, toTraceExecution).extending(traceExecutionShape()),
+		reads(wire.CheckPermission, (*call).checkPermission, forAnyCaller).extending(checkPermissionShape()),
+		reads(wire.FindMachines, (*call).findMachines, forAnyCaller).extending(findMachinesShape()),
 		reads(wire.CheckRequest, (*call).checkRequest, toCheckRequest).extending(checkRequestShape()),
 		changes(wire.CopyVersion, (*call).copyVersion, toCopyVersion).extending(copyVersionShape()),
 	} {

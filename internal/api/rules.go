@@ -21,6 +21,8 @@ type requirement struct {
 	also []string
 	// role is the role that needs iam:PassRole, if any.
 	role string
+	// none says that the handler itself shows each caller only what it may see.
+	none bool
 }
 
 func (r requirement) alsoIf(applies bool, action string) requirement {
@@ -50,6 +52,8 @@ func onSubject[In interface{ Subject() string }](_ scope, in In) requirement {
 }
 
 func onNothing[In any](scope, In) requirement { return requirement{resource: "*"} }
+
+func forAnyCaller[In any](scope, In) requirement { return requirement{none: true} }
 
 func onEvery(kind arn.Kind) func(scope, wire.Page) requirement {
 	return func(s scope, _ wire.Page) requirement { return requirement{resource: s.arn(kind, "*").String()} }

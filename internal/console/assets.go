@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -20,6 +21,7 @@ var files embed.FS
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"link":     func(page string, pairs ...string) string { return link(Path+"/"+page, pairs...) },
+		"random":   rand.Text,
 		"arn":      arn.Of,
 		"shares":   sharesOf,
 		"failure":  failureOf,

@@ -23,16 +23,15 @@ import (
 // Path is where the console is mounted.
 const Path = "/console"
 
-// Options configures a Console. Only API is required.
+// Options configures a Console. Only API and Sessions are required.
 type Options struct {
 	// API returns the client with which a page's request calls the API as its caller.
 	API func(origin *http.Request, caller auth.Caller, region string) wire.Client
 	// Keys are those to sign in with. Without them there is no sign-in, and the
 	// console answers only to a loopback name.
-	Keys *auth.Keys
-	// Sessions is required with Keys.
+	Keys     *auth.Keys
 	Sessions Sessions
-	// Region is the one shown until another is picked.
+	// Region is that of a page whose URL names none.
 	Region string
 	// TemporalUI is the base URL of Temporal's Web UI, if there is one to link to.
 	TemporalUI, TemporalNamespace string
@@ -52,6 +51,8 @@ type Console struct {
 	// just returned. A cached history is used only after the API has returned its newer events.
 	drawings  *lru.Cache[[sha256.Size]byte, *drawing]
 	histories *lru.Cache[string, trace.History]
+	// responses has those to the latest forms. See [request.once].
+	responses *lru.Cache[string, func() *response]
 }
 
 var errNoSuchPage = &wire.Error{Code: "Not found", Message: "There is no such page.", Status: http.StatusNotFound}
@@ -69,6 +70,7 @@ func New(options Options) *Console {
 	c := &Console{options: options}
 	c.drawings, _ = lru.New[[sha256.Size]byte, *drawing](drawingsKept) // fails only for a size below one
 	c.histories, _ = lru.New[string, trace.History](historiesKept)
+	c.responses, _ = lru.New[string, func() *response](responsesKept)
 
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]handler{

@@ -3,8 +3,10 @@ package console_test
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"html"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -59,7 +61,7 @@ func (s *site) restart(keys ...apitest.Key) {
 // replace gives operations answers that are slow or hard to come by.
 func (s *site) replace(status int, answers map[string]string) {
 	server := api.New(api.Options{Engine: s.db.Engine})
-	s.console = console.New(console.Options{API: func(origin *http.Request, caller auth.Caller, region string) wire.Client {
+	s.console = console.New(console.Options{Sessions: s.db.Store, API: func(origin *http.Request, caller auth.Caller, region string) wire.Client {
 		return replaced{server.Client(origin, caller, region), status, answers}
 	}})
 }
@@ -119,8 +121,11 @@ func (s *site) send(method, target string, form url.Values, headers ...string) r
 
 func (s *site) get(target string) reply { return s.send(http.MethodGet, target, nil) }
 
+// post sends a form that has not been sent before.
 func (s *site) post(target string, form url.Values) reply {
-	return s.send(http.MethodPost, target, form)
+	fresh := url.Values{"once": {rand.Text()}}
+	maps.Copy(fresh, form)
+	return s.send(http.MethodPost, target, fresh)
 }
 
 func (r reply) is(status int, texts ...string) reply {
@@ -170,12 +175,13 @@ func TestOtherSitesAndNamesAreKeptOut(t *testing.T) {
 	}
 }
 
-func TestARegionShowsOnlyItsOwnAndIsRemembered(t *testing.T) {
+func TestOnlyAPagesURLDecidesItsRegion(t *testing.T) {
 	s := newSite(t)
 	e := s.run("order", waits, "{}")
 	s.get("/").is(http.StatusOK, ">order<")
 	s.get("/?region=eu-west-1").is(http.StatusOK).lacks(">order<")
-	s.get("/executions").is(http.StatusOK, `value="eu-west-1"`).lacks(">order<")
+	s.get("/executions?region=eu-west-1").is(http.StatusOK, `value="eu-west-1"`).lacks(">order<")
+	s.get("/executions").is(http.StatusOK, `value="us-east-1"`, ">order<")
 	s.get("/execution?arn="+e.ARN).is(http.StatusOK, `value="us-east-1"`)
 	s.get("/?region=a/b").is(http.StatusBadRequest, "A region is")
 }

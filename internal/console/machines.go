@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/value"
@@ -16,26 +15,17 @@ type machinesPage struct {
 	frame
 	Filter   string
 	Machines []wire.Machine
-	Cursor   cursor
+	// Limited says that the caller may not see all machines.
+	Limited bool
+	Cursor  cursor
 }
 
 func (r *request) showMachines() error {
 	p := &machinesPage{frame: frame{Title: "State machines", Section: "machines"}, Filter: r.word("name")}
-	in := wire.Page{MaxResults: machinesPerPage, NextToken: r.param("token")}
-	for more := true; more && len(p.Machines) < machinesPerPage; more = in.NextToken != "" {
-		listed, err := call(r, wire.ListMachines, in)
-		if err := p.note(err); err != nil {
-			return err
-		}
-		for _, m := range listed.Machines {
-			if strings.Contains(strings.ToLower(m.Name), strings.ToLower(p.Filter)) {
-				p.Machines = append(p.Machines, m)
-			}
-		}
-		in.NextToken = listed.NextToken
-	}
-	p.Cursor = r.cursor(in.NextToken)
-	return r.show("machines.html", p)
+	found, err := call(r, wire.FindMachines,
+		wire.FindMachinesInput{Name: p.Filter, Page: wire.Page{MaxResults: machinesPerPage, NextToken: r.param("token")}})
+	p.Machines, p.Limited, p.Cursor = found.Machines, found.Limited, r.cursor(found.NextToken)
+	return r.showAgain("machines.html", p, err)
 }
 
 type machinePage struct {

@@ -17,11 +17,8 @@ import (
 	"github.com/stepstead/stepstead/internal/auth"
 )
 
-const (
-	regionCookie = "stepstead-region"
-	// A form may hold the largest payload with every byte escaped.
-	maxFormBytes, maxSignInBytes = 49 << 20, 8 << 10
-)
+// A form may hold the largest payload with every byte escaped.
+const maxFormBytes, maxSignInBytes = 49 << 20, 8 << 10
 
 // A request is one HTTP request to the console.
 type request struct {
@@ -69,17 +66,15 @@ func (r *request) number(name string) int64 {
 
 var regionPattern = regexp.MustCompile(`^[a-z0-9-]{1,32}$`)
 
-// pickRegion takes the region of the page's ARN, or else the one asked for, or else the one last used.
+// pickRegion takes the region of the page's ARN, or else the one asked for. Only the URL
+// decides, so that tabs do not affect each other. Every link must therefore have an "arn" or a "region".
 func (r *request) pickRegion() error {
 	subject := arn.Of(r.word("arn")) // the API reports a malformed one
-	remembered := r.cookie(regionCookie)
-	region := cmp.Or(subject.Region, r.word("region"), remembered, r.region)
+	region := cmp.Or(subject.Region, r.word("region"), r.region)
 	if !regionPattern.MatchString(region) {
 		return &wire.Error{Code: "Bad request", Message: "A region is a name such as us-east-1.", Status: http.StatusBadRequest}
 	}
-	if r.region = region; region != cmp.Or(remembered, r.options.Region) {
-		r.setCookie(regionCookie, Path, region, 0)
-	}
+	r.region = region
 	return nil
 }
 
@@ -95,6 +90,8 @@ type frame struct {
 
 	Region string
 	Caller auth.Caller
+
+	request *request
 }
 
 func (f *frame) framing() *frame { return f }
@@ -106,7 +103,7 @@ type page interface{ framing() *frame }
 // temporary: a page that refreshes itself then keeps what it has. A refused form has the refusal's status.
 func (r *request) show(template string, p page) error {
 	f, status := p.framing(), http.StatusOK
-	f.Region, f.Caller = r.region, r.caller
+	f.Region, f.Caller, f.request = r.region, r.caller, r
 	if f.Refusal != nil && (f.Section == "" || r.http.Method == http.MethodPost || f.Refusal.Status >= http.StatusInternalServerError) {
 		status = f.Refusal.Status
 	}

@@ -21,11 +21,12 @@ import (
 
 const sessionLife = 12 * time.Hour
 
-// Sessions keeps the ids of the sessions that have not been signed out of, for all replicas.
+// Sessions keeps the ids of the sessions that have not been signed out of, and of the forms that have been sent, for all replicas.
 type Sessions interface {
 	InsertSession(ctx context.Context, id string, life time.Duration) error
 	HasSession(ctx context.Context, id string) (bool, error)
 	DeleteSession(ctx context.Context, id string) error
+	InsertSentForm(ctx context.Context, id string, life time.Duration) (isNew bool, err error)
 }
 
 // signSession adds a signature to KEY:EXPIRY:NONCE. It signs with the key's fingerprint,
@@ -88,6 +89,7 @@ func (r *request) redirectToSignIn() error {
 }
 
 // signedIn redirects a visitor who has no session to the sign-in page, without reading their form.
+// It handles each form once.
 func signedIn(handle handler) handler {
 	return func(r *request) error {
 		if r.options.Keys != nil {
@@ -102,6 +104,9 @@ func signedIn(handle handler) handler {
 		}
 		if err := r.pickRegion(); err != nil {
 			return err
+		}
+		if r.http.Method == http.MethodPost {
+			return r.once(handle)
 		}
 		return handle(r)
 	}

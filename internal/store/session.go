@@ -5,15 +5,30 @@ import (
 	"time"
 )
 
-// InsertSession adds a session of the console, and deletes those that have expired.
+// InsertSession adds a session of the console.
 func (s *Store) InsertSession(ctx context.Context, id string, life time.Duration) error {
-	return s.Write(ctx, func(tx *Tx) error {
+	_, err := s.insertExpiring(ctx, id, life)
+	return err
+}
+
+// InsertSentForm notes that a form of the console was sent, and reports whether that is new.
+// Forms share the table of sessions, so the id must be one that no session can have.
+func (s *Store) InsertSentForm(ctx context.Context, id string, life time.Duration) (isNew bool, err error) {
+	return s.insertExpiring(ctx, id, life)
+}
+
+// insertExpiring also deletes the rows that have expired.
+func (s *Store) insertExpiring(ctx context.Context, id string, life time.Duration) (isNew bool, err error) {
+	err = s.Write(ctx, func(tx *Tx) error {
 		now := s.Now()
 		if err := tx.exec(`DELETE FROM sessions WHERE expires_at < $1`, micros(now)); err != nil {
 			return err
 		}
-		return tx.exec(`INSERT INTO sessions (id, expires_at) VALUES ($1, $2)`, id, micros(now.Add(life)))
+		count, err := tx.count(`INSERT INTO sessions (id, expires_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, micros(now.Add(life)))
+		isNew = count > 0
+		return err
 	})
+	return isNew, err
 }
 
 // HasSession reports whether a session was inserted and has not been deleted.

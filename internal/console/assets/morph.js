@@ -5,6 +5,7 @@ export function morph(node, fresh) {
     if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
     return;
   }
+  if (node.name === "once") return; // a form keeps its id, even if a refresh falls between two clicks
   for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === node.getAttribute(name)) continue;
