@@ -1,0 +1,178 @@
+package pattern
+
+import (
+	"maps"
+	"slices"
+)
+
+// An Index finds which of many patterns an event meets, without trying each. It never changes, and is
+// safe for concurrent use.
+//
+// Each alternative is filed under the exact values, prefixes or suffixes of one of its conditions: the
+// one that it shares with the fewest others. A group that is still large is divided again in the same way.
+type Index struct{ root group }
+
+const (
+	smallGroup = 2    // a group of this size is not divided
+	maxCopies  = 1024 // in how many groups one pattern may be filed
+)
+
+type group struct {
+	candidates []candidate
+	divided    indexField
+}
+
+type candidate struct {
+	alternative
+	pattern int
+	unused  []*condition // those that it can still be filed under
+	copies  int
+}
+
+// An indexField has the groups that an event leads to by what it has at one path.
+type indexField struct {
+	groups  map[value]*group
+	affixes []affix // each kind and length that the keys of groups have
+	members map[string]*indexField
+}
+
+type affix struct {
+	kind   kind
+	length int
+}
+
+// NewIndex indexes the patterns.
+func NewIndex(patterns []*Pattern) *Index {
+	index := &Index{}
+	for i, p := range patterns {
+		for _, a := range p.alternatives {
+			keyed := slices.DeleteFunc(slices.Clone(a), func(c *condition) bool {
+				return c.mayBeAbsent || slices.ContainsFunc(c.tests, func(t test) bool { return t.key.kind == kindNone })
+			})
+			index.root.candidates = append(index.root.candidates, candidate{a, i, keyed, len(p.alternatives)})
+		}
+	}
+	index.root.divide()
+	return index
+}
+
+func (g *group) divide() {
+	if len(g.candidates) <= smallGroup {
+		return
+	}
+	all := g.candidates
+	g.candidates = nil
+	var counted indexField
+	sharers := map[*group]int{}
+	for _, candidate := range all {
+		for _, c := range candidate.unused {
+			for _, t := range c.tests {
+				sharers[counted.group(c.path, t.key)]++
+			}
+		}
+	}
+	parts := map[*group]bool{}
+	for _, candidate := range all {
+		best, fewest := -1, 0
+		for i, c := range candidate.unused {
+			shared := 0
+			for _, t := range c.tests {
+				shared = max(shared, sharers[counted.group(c.path, t.key)])
+			}
+			if candidate.copies*len(c.tests) <= maxCopies && (best < 0 || shared < fewest) {
+				best, fewest = i, shared
+			}
+		}
+		if best < 0 {
+			g.candidates = append(g.candidates, candidate)
+			continue
+		}
+		c := candidate.unused[best]
+		candidate.unused = slices.Concat(candidate.unused[:best], candidate.unused[best+1:])
+		candidate.copies *= len(c.tests)
+		for _, t := range c.tests {
+			part := g.divided.group(c.path, t.key)
+			part.candidates = append(part.candidates, candidate)
+			parts[part] = true
+		}
+	}
+	for part := range parts {
+		part.divide()
+	}
+}
+
+// group returns the group of a key at a path, and makes it if need be.
+func (f *indexField) group(path []string, key value) *group {
+	for _, name := range path {
+		f = entry(&f.members, name)
+	}
+	if a := (affix{key.kind, len(key.text)}); (a.kind == kindPrefix || a.kind == kindSuffix) && !slices.Contains(f.affixes, a) {
+		f.affixes = append(f.affixes, a)
+	}
+	return entry(&f.groups, key)
+}
+
+// Match returns the positions of the patterns that the event meets, in order.
+func (x *Index) Match(event *Event) []int {
+	s := x.search(event)
+	return slices.Sorted(maps.Keys(s.met))
+}
+
+type search struct {
+	event   *Event
+	visited map[*group]bool
+	met     map[int]bool
+}
+
+func (x *Index) search(event *Event) search {
+	s := search{event, map[*group]bool{}, map[int]bool{}}
+	s.visit(&x.root)
+	return s
+}
+
+func (s search) visit(g *group) {
+	if g == nil || s.visited[g] {
+		return
+	}
+	s.visited[g] = true
+	for _, c := range g.candidates {
+		if !s.met[c.pattern] && c.matches(s.event) {
+			s.met[c.pattern] = true
+		}
+	}
+	s.follow(&g.divided, &s.event.root)
+}
+
+// follow visits the groups that the event's field, and all below it, lead to.
+func (s search) follow(indexed *indexField, f *field) {
+	if indexed == nil || f == nil {
+		return
+	}
+	for _, v := range f.values {
+		s.visit(indexed.groups[v])
+		for _, a := range indexed.affixes {
+			switch {
+			case v.kind != kindString || a.length > len(v.text):
+			case a.kind == kindPrefix:
+				s.visit(indexed.groups[value{a.kind, v.text[:a.length]}])
+			default:
+				s.visit(indexed.groups[value{a.kind, v.text[len(v.text)-a.length:]}])
+			}
+		}
+	}
+	if len(indexed.members) == 0 {
+		return
+	}
+	for _, element := range f.elements {
+		s.follow(indexed, element)
+	}
+	if len(indexed.members) < len(f.members) {
+		for name, member := range indexed.members {
+			s.follow(member, f.members[name])
+		}
+		return
+	}
+	for name, member := range f.members {
+		s.follow(indexed.members[name], member)
+	}
+}

@@ -1,0 +1,129 @@
+package pattern
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+type generator struct{ *rand.Rand }
+
+func (g generator) oneOf(choices ...string) string { return choices[g.IntN(len(choices))] }
+
+func (g generator) some(most int, item func() string) string {
+	items := make([]string, 1+g.IntN(most))
+	for i := range items {
+		items[i] = item()
+	}
+	return strings.Join(items, ",")
+}
+
+func (g generator) name() string  { return g.oneOf(`"a":`, `"b":`, `"c":`, `"a.b":`) }
+func (g generator) text() string  { return g.oneOf(`""`, `"x"`, `"xy"`, `"yx"`, `"X"`, `"1"`) }
+func (g generator) value() string { return g.oneOf(g.text(), g.text(), `1`, `1.0`, `2`, `null`) }
+
+func (g generator) test() string {
+	return g.oneOf(g.value(), g.value(), g.value(), `{"prefix":`+g.text()+`}`, `{"suffix":`+g.text()+`}`,
+		g.oneOf(`{"exists":true}`, `{"exists":false}`, `{"wildcard":"x*y"}`, `{"wildcard":"*yx"}`,
+			`{"anything-but":"x"}`, `{"equals-ignore-case":"x"}`, `{"numeric":[">",1]}`))
+}
+
+func (g generator) pattern(depth int) string {
+	return "{" + g.some(3, func() string {
+		switch n := g.IntN(8); {
+		case depth > 0 && n == 0:
+			return `"$or":[` + g.pattern(0) + "," + g.pattern(0) + "]"
+		case depth > 0 && n < 3:
+			return g.name() + g.pattern(depth-1)
+		}
+		return g.name() + "[" + g.some(3, g.test) + "]"
+	}) + "}"
+}
+
+func (g generator) event(depth int) string {
+	item := func() string {
+		if depth > 0 && g.IntN(3) == 0 {
+			return g.event(depth - 1)
+		}
+		return g.value()
+	}
+	return "{" + g.some(5, func() string { return g.name() + g.oneOf(item(), "["+g.some(3, item)+"]") }) + "}"
+}
+
+func TestTheIndexAgreesWithMatchingOneByOne(t *testing.T) {
+	matches := 0
+	for seed := range uint64(30) {
+		g := generator{rand.New(rand.NewPCG(seed, 0))}
+		patterns := make([]*Pattern, g.IntN(200))
+		for i := range patterns {
+			patterns[i] = mustParse(t, g.pattern(1))
+		}
+		index := NewIndex(patterns)
+		for range 50 {
+			text := g.event(2)
+			event := mustParseEvent(t, text)
+			var want []int
+			for i, p := range patterns {
+				if p.Matches(event) {
+					want = append(want, i)
+				}
+			}
+			require.Equal(t, want, index.Match(event), "seed %d: %s", seed, text)
+			matches += len(want)
+		}
+	}
+	assert.Greater(t, matches, 1000)
+}
+
+const order = `{"source":"shop7","detail-type":"Order","detail":{"tenant":"t7","tier":0,"key":"in/7/a.csv","f7":"on"}}`
+
+// ruleSets make the nth of many rules. Only rule 7 matches the order.
+var ruleSets = map[string]func(n int) string{
+	"sources": func(n int) string { return fmt.Sprintf(`{"source":["shop%d"],"detail-type":["Order"]}`, n) },
+	"details": func(n int) string {
+		return fmt.Sprintf(`{"source":["shop7"],"detail-type":["Order"],"detail":{"tenant":["t%d"]}}`, n)
+	},
+	"prefixes": func(n int) string {
+		return fmt.Sprintf(`{"source":["shop7"],"detail":{"key":[{"prefix":"in/%d/"}]}}`, n)
+	},
+	"fields": func(n int) string { return fmt.Sprintf(`{"source":["shop7"],"detail":{"f%d":["on"]}}`, n) },
+	"pairs":  func(n int) string { return fmt.Sprintf(`{"detail":{"tenant":["t%d"],"tier":[%d]}}`, n%100, n/100) },
+}
+
+func indexOf(t testing.TB, count int, rule func(int) string) *Index {
+	patterns := make([]*Pattern, count)
+	for n := range patterns {
+		patterns[n] = mustParse(t, rule(n))
+	}
+	return NewIndex(patterns)
+}
+
+func TestAnEventIsTriedAgainstFewOfManyRules(t *testing.T) {
+	event := mustParseEvent(t, order)
+	for name, rule := range ruleSets {
+		s := indexOf(t, 10_000, rule).search(event)
+		assert.Equal(t, map[int]bool{7: true}, s.met, name)
+		tried := 0
+		for g := range s.visited {
+			tried += len(g.candidates)
+		}
+		assert.LessOrEqual(t, tried, smallGroup, name)
+	}
+}
+
+func BenchmarkMatch(b *testing.B) {
+	for name, rule := range ruleSets {
+		for _, count := range []int{10, 10_000} {
+			b.Run(fmt.Sprint(name, "/", count), func(b *testing.B) {
+				index := indexOf(b, count, rule)
+				for b.Loop() {
+					index.Match(mustParseEvent(b, order))
+				}
+			})
+		}
+	}
+}
