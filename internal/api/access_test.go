@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -119,6 +120,14 @@ func accessCases() map[string]accessCase {
 	return cases
 }
 
+// caseOf returns an operation's key in accessCases, which for a service other than Step Functions is its whole target.
+func caseOf(target string) string {
+	if wire.SigningName(target) == "states" {
+		return operationOf(target)
+	}
+	return target
+}
+
 func operationOf(target string) string { return target[strings.Index(target, ".")+1:] }
 
 // statements gives each of the needs that effect.
@@ -142,9 +151,13 @@ func newGuardedService(t *testing.T, keys ...apitest.Key) (*service, *observer.O
 }
 
 func signedAt(at time.Time, keys aws.Credentials) func(*http.Request) {
+	return func(r *http.Request) { signedFor(r.Header.Get("X-Amz-Target"), at, keys)(r) }
+}
+
+func signedFor(target string, at time.Time, keys aws.Credentials) func(*http.Request) {
 	return func(r *http.Request) {
 		digest := sha256.Sum256(must(io.ReadAll(must(r.GetBody()))))
-		if err := v4.NewSigner().SignHTTP(r.Context(), keys, r, hex.EncodeToString(digest[:]), "states", "us-east-1", at); err != nil {
+		if err := v4.NewSigner().SignHTTP(r.Context(), keys, r, hex.EncodeToString(digest[:]), wire.SigningName(target), "us-east-1", at); err != nil {
 			panic(err)
 		}
 	}
@@ -163,18 +176,18 @@ func wantAdmitted(t *testing.T, err error) {
 }
 
 func TestEveryOperationHasAnAccessCase(t *testing.T) {
-	wantEqual(t, "operations", slices.Sorted(maps.Keys(accessCases())), slices.Sorted(slices.Values(pluck(api.Targets(), operationOf))))
+	wantEqual(t, "operations", slices.Sorted(maps.Keys(accessCases())), slices.Sorted(slices.Values(pluck(api.Targets(), caseOf))))
 }
 
 func TestEveryOperationNeedsASignature(t *testing.T) {
 	s, logs := newGuardedService(t)
 	wrongSecret := aws.Credentials{AccessKeyID: admin.ID, SecretAccessKey: "guess"}
 	for _, target := range api.Targets() {
-		body := accessCases()[operationOf(target)].body
+		body := accessCases()[caseOf(target)].body
 		otherBody := func(r *http.Request) {
 			r.Body = io.NopCloser(strings.NewReader(strings.Replace(body+" ", "} ", " }", 1)))
 		}
-		otherTarget := func(r *http.Request) { r.Header.Set("X-Amz-Target", "AWSStepFunctions.Another") }
+		otherTarget := func(r *http.Request) { r.Header.Set("X-Amz-Target", target+"s") }
 		noTarget := func(r *http.Request) { r.Header.Del("X-Amz-Target") }
 		thisTarget := func(r *http.Request) { r.Header.Set("X-Amz-Target", target) }
 		type edits = []func(*http.Request)
@@ -187,13 +200,13 @@ func TestEveryOperationNeedsASignature(t *testing.T) {
 			"wrong secret":    {edits{signedAt(time.Now(), wrongSecret)}, "InvalidSignatureException", "does not match"},
 			"altered body":    {edits{signedBy(admin), otherBody}, "InvalidSignatureException", "does not match"},
 			"altered target":  {edits{otherTarget, signedBy(admin), thisTarget}, "InvalidSignatureException", "does not match"},
-			"unsigned target": {edits{noTarget, signedBy(admin), thisTarget}, "IncompleteSignatureException", "X-Amz-Target"},
+			"unsigned target": {edits{noTarget, signedFor(target, time.Now(), admin.Credentials()), thisTarget}, "IncompleteSignatureException", "X-Amz-Target"},
 			"expired":         {edits{signedAt(time.Now().Add(-time.Hour), admin.Credentials())}, "InvalidSignatureException", "Signature expired"},
 		} {
 			t.Run(target+"/"+name, func(t *testing.T) {
 				_, status, err := s.post(target, body+" ", test.edits...)
 				wantRefusal(t, err, test.code, test.text)
-				wantEqual(t, "status", status, 400)
+				wantEqual(t, "status", status, cmp.Or(map[string]int{"scheduler": 403, "pipes": 403}[wire.SigningName(target)], 400))
 				wantEqual(t, "log", audited(logs, "operation", "outcome"), []string{"denial " + operationOf(target) + " " + test.code})
 			})
 		}
@@ -220,7 +233,7 @@ func TestEveryOperationNeedsExactlyItsPermissions(t *testing.T) {
 	}
 	s, logs := newGuardedService(t, slices.Collect(maps.Values(keys))...)
 	for _, target := range api.Targets() {
-		operation := operationOf(target)
+		operation := caseOf(target)
 		test := accessCases()[operation]
 		t.Run(operation, func(t *testing.T) {
 			for i, need := range test.needs {
@@ -242,8 +255,8 @@ func TestEveryOperationNeedsExactlyItsPermissions(t *testing.T) {
 				t.Errorf("the log has a payload: %s", logged)
 			}
 			var want []string
-			isRead := func(verb string) bool { return strings.HasPrefix(operation, verb) }
-			if !slices.ContainsFunc([]string{"Check", "Describe", "List", "Find", "Trace", "Validate", "GetExecutionHistory"}, isRead) {
+			isRead := func(verb string) bool { return strings.HasPrefix(operationOf(target), verb) }
+			if !slices.ContainsFunc([]string{"Check", "Describe", "List", "Find", "Trace", "Validate", "GetExecutionHistory", "GetSchedule", "TestEventPattern"}, isRead) {
 				want = []string{"change " + operation + " " + test.needs[0]}
 			}
 			wantEqual(t, "log", audited(logs, "caller", "action", "resource"), want)
@@ -251,7 +264,8 @@ func TestEveryOperationNeedsExactlyItsPermissions(t *testing.T) {
 			if strings.Contains(test.body, "123456789012") {
 				_, _, err = s.post(target, test.body, signedBy(stranger))
 				text := "is not authorized to access this resource"
-				if operation == "CreateStateMachine" || operation == "TestState" {
+				// A request that gives a name and not an ARN is about the stranger's own resource.
+				if _, own, _ := strings.Cut(test.needs[0], " "); !strings.Contains(test.body, own) && slices.Contains(test.needs, "iam:PassRole "+testRole) {
 					text = "Cross-account pass role is not allowed"
 				}
 				wantRefusal(t, err, "AccessDeniedException", text)

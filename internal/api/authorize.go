@@ -17,14 +17,14 @@ type permission struct{ action, resource string }
 
 // authorize refuses a call unless its caller has every permission that is required.
 func (c *call) authorize(r requirement) error {
-	own := permission{"states:" + cmp.Or(r.action, c.name), r.resource}
+	own := permission{c.protocol.signingName + ":" + cmp.Or(r.action, c.name), r.resource}
 	c.permission = own
 	if c.caller.Unrestricted || r.none {
 		return nil
 	}
 	needed := []permission{own}
 	for _, action := range r.also {
-		needed = append(needed, permission{"states:" + action, r.resource})
+		needed = append(needed, permission{c.protocol.signingName + ":" + action, r.resource})
 	}
 	if r.role != "" {
 		needed = append(needed, permission{passRole, r.role})
@@ -49,7 +49,7 @@ func (c *call) check(p permission, qualifiers []string) error {
 	}
 	conditions := c.caller.Conditions(c.request, c.region, c.began)
 	if p.action == passRole {
-		conditions[policy.PassedToService] = []string{"states.amazonaws.com"}
+		conditions[policy.PassedToService] = []string{c.protocol.signingName + ".amazonaws.com"}
 	} else {
 		conditions[policy.MachineQualifier] = qualifiers
 	}

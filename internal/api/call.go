@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,12 +21,10 @@ import (
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/engine"
-	"github.com/stepstead/stepstead/internal/integration/awsclient/model"
 	"github.com/stepstead/stepstead/internal/secret"
 )
 
 const (
-	jsonContentType = "application/x-amz-json-1.0"
 	requestIDHeader = "X-Amzn-Requestid"
 	targetHeader    = "X-Amz-Target"
 )
@@ -58,28 +56,35 @@ type call struct {
 	showsPayloads bool
 }
 
-func decode[In any](body []byte, shape *model.Shape, limits interp.Limits, in *In, options json.Options) error {
-	if len(body) == 0 {
-		body = []byte("{}")
-	}
-	request, err := value.Parse(string(body))
+func parseRequest(body []byte) (*value.Object, error) {
+	request, err := value.Parse(cmp.Or(string(body), "{}"))
 	if err != nil {
-		return malformed("The request is not valid JSON: %v", err)
+		return nil, malformed("The request is not valid JSON: %v", err)
 	}
-	if _, ok := request.(*value.Object); !ok {
-		return malformed("The request must be a JSON object")
+	if object, ok := request.(*value.Object); ok {
+		return object, nil
 	}
-	if err := json.Unmarshal(body, in, options); err != nil {
-		return explainDecoding(err)
-	}
-	return validate(shape, request, limits)
+	return nil, malformed("The request must be a JSON object")
 }
 
-func explainDecoding(err error) error {
+func decode[In any](body []byte, r route, limits interp.Limits, in *In) error {
+	request, err := parseRequest(body)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, in, r.decoding); err != nil && len(body) > 0 {
+		return r.explainDecoding(err)
+	}
+	return validate(r.input, request, limits)
+}
+
+func (r route) explainDecoding(err error) error {
 	mismatch, ok := errors.AsType[*json.SemanticError](err)
 	switch {
 	case !ok:
 		return malformed("The request is not valid JSON: %v", errors.Unwrap(err))
+	case errors.Is(err, json.ErrUnknownName) && r.protocol != statesProtocol:
+		return invalid("Stepstead does not support '%.256s'", strings.ReplaceAll(string(mismatch.JSONPointer[1:]), "/", "."))
 	case errors.Is(err, json.ErrUnknownName):
 		return invalid("Unknown member '%.128s'", mismatch.JSONPointer.LastToken())
 	default:
@@ -102,7 +107,10 @@ var replyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, receive receiver) {
 	c := s.newCall(r, r.Header.Get(targetHeader))
 	defer c.end()
-	if c.writer, c.header = w, r.Header; r.Header.Get(targetHeader) == "" && isForSTS(r) {
+	c.writer, c.header = w, r.Header
+	if rest, ok := restRouteOf(r); ok {
+		c.route, receive = rest.route, rest.receiving(receive)
+	} else if r.Header.Get(targetHeader) == "" && isForSTS(r) {
 		c.route = stsRoute
 	}
 	body, _ := replyBuffers.Get().(*bytes.Buffer)
@@ -176,24 +184,6 @@ func (c *call) answer(ctx context.Context, receive receiver, reply *bytes.Buffer
 		c.options.Observe(c.name, status, time.Since(c.began))
 	}
 	return status, refusal
-}
-
-// A protocol is how one of AWS's services is called.
-type protocol struct {
-	signingName string
-	contentType string
-	encode      func(io.Writer, any) error
-	show        func(refusal *wire.Error, requestID string) (shown any, status int)
-}
-
-// No reply has duplicate names, so the encoder need not check for them.
-var encoding = json.JoinOptions(lenient, json.Deterministic(true), jsontext.AllowDuplicateNames(true))
-
-var statesProtocol = &protocol{
-	signingName: "states",
-	contentType: jsonContentType,
-	encode:      func(w io.Writer, v any) error { return json.MarshalWrite(w, v, encoding) },
-	show:        func(refusal *wire.Error, _ string) (any, int) { return refusal, refusal.Status },
 }
 
 func send(w http.ResponseWriter, status int, contentType string, body []byte) {

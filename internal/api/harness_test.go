@@ -196,7 +196,7 @@ func (s *service) post(target, body string, edit ...func(*http.Request)) (answer
 	}
 	var refusal struct {
 		Code    string `json:"__type"`
-		Message string `json:"message"`
+		Message string `json:"message,case:ignore"`
 	}
 	if err := json.Unmarshal(answer, &refusal); err != nil {
 		return answer, response.StatusCode, err

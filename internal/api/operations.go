@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"sync"
 
@@ -95,24 +94,29 @@ func (r route) waiting() route {
 	return r
 }
 
+var strict = json.JoinOptions(lenient, json.RejectUnknownMembers(true))
+
 // extending is for an operation that AWS's model lacks. It refuses unknown
 // members, because no SDK checks the request and a misspelt dryRun must not redrive.
 func (r route) extending(input *model.Shape) route {
-	r.input, r.decoding = input, json.JoinOptions(lenient, json.RejectUnknownMembers(true))
+	r.input, r.decoding = input, strict
 	return r
 }
 
 // reads returns the route of an operation that changes nothing. The handler gets only input that is
 // valid and that the caller may send. The rule and the handler see the same decoded value.
 func reads[In, Out any](op wire.Operation[In, Out], handler func(*call, context.Context, In) (Out, error), rule func(scope, In) requirement) route {
-	r := route{target: string(op), protocol: statesProtocol, decoding: lenient}
+	r := route{target: string(op), protocol: protocolOf(string(op)), decoding: lenient}
+	if r.protocol != statesProtocol {
+		r.decoding = strict // of the other services, only the members in the wire types are served
+	}
 	_, r.name, _ = strings.Cut(r.target, ".")
-	if modelled, ok := service().Operation(r.name); ok {
+	if modelled, ok := r.protocol.model().Operation(r.name); ok {
 		r.input = modelled.Input
 	}
 	r.run = func(ctx context.Context, c *call, body []byte) (any, error) {
 		var in In
-		if err := decode(body, c.input, c.options.Limits, &in, c.decoding); err != nil {
+		if err := decode(body, c.route, c.options.Limits, &in); err != nil {
 			return nil, err
 		}
 		if err := c.authorize(rule(c.scope, in)); err != nil {
@@ -137,22 +141,7 @@ func routeOf(target string) route {
 	if found, ok := routes()[target]; ok {
 		return found
 	}
-	return route{name: "Unknown", protocol: statesProtocol, run: func(context.Context, *call, []byte) (any, error) {
+	return route{name: "Unknown", protocol: protocolOf(target), run: func(context.Context, *call, []byte) (any, error) {
 		return nil, refuse("UnknownOperationException", "Unknown operation '%.128s'", target)
 	}}
-}
-
-// service is AWS's model of Step Functions.
-var service = sync.OnceValue(func() *model.Service {
-	service, err := model.Lookup("sfn")
-	if err != nil {
-		panic("api: the embedded model is damaged: " + err.Error())
-	}
-	return service
-})
-
-// shapeNamed returns a shape of that model.
-func shapeNamed(name string) *model.Shape {
-	shapes := service().Shapes
-	return shapes[slices.IndexFunc(shapes, func(shape *model.Shape) bool { return shape.Name == name })]
 }

@@ -1,4 +1,4 @@
-// Package api serves the Step Functions API in AWS's wire protocol, awsJson1_0.
+// Package api serves the Step Functions API, and parts of EventBridge's, Scheduler's and Pipes', in AWS's wire protocols.
 //
 // A request's caller is established (receive.go). The request is checked against AWS's
 // own model of its operation (validate.go), decoded into a struct, checked against the
@@ -119,6 +119,7 @@ func (s *Server) Drain() { s.pollers.drain() }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
+	_, isREST := restRouteOf(r)
 	switch mounted := s.mountedAt(r.URL.Path); {
 	// SDKs put "sync-" before the host for StartSyncExecution and TestState.
 	case s.isOpen() && !s.options.Insecure && !auth.IsLoopback(strings.TrimPrefix(r.Host, "sync-")):
@@ -132,7 +133,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		plainText(w, http.StatusOK, "ok")
 	case isRead && r.URL.Path == "/readyz":
 		s.serveReady(w, r)
-	case r.Method != http.MethodPost:
+	case r.Method != http.MethodPost && !isREST:
 		s.serveCall(w, r, rejectWith(errNotPost))
 	case s.isOpen():
 		s.serveCall(w, r, receiveUnsigned(auth.Caller{}))

@@ -59,7 +59,13 @@ func (found *violations) check(shape *model.Shape, v any, path string) {
 		}
 		for _, member := range shape.Members {
 			memberValue, _ := v.Get(member.Name)
-			found.checkPart(member.Shape, memberValue, path+member.Name, member.Required)
+			found.checkPart(member.Shape, memberValue, path+strings.ToLower(member.Name[:1])+member.Name[1:], member.Required)
+		}
+		for key, entry := range v.All() {
+			if shape.Kind == model.Map && len(found.messages) < maxViolations {
+				found.check(shape.Key.Shape, key, path+"key")
+				found.checkPart(shape.Value.Shape, entry, path+"value", true)
+			}
 		}
 	case []any:
 		for i := 0; shape.Kind == model.List && i < len(v) && len(found.messages) < maxViolations; i++ {
@@ -95,6 +101,8 @@ func (found *violations) brokenConstraints(shape *model.Shape, v any) []string {
 		if shape.Kind == model.List {
 			return brokenBounds(shape, "length", float64(len(v)))
 		}
+	case *value.Object:
+		return brokenBounds(shape, "length", float64(v.Len()))
 	}
 	return nil
 }
@@ -112,7 +120,7 @@ func brokenBounds(shape *model.Shape, measure string, n float64) []string {
 
 func brokenByString(shape *model.Shape, text string) []string {
 	broken := brokenBounds(shape, "length", float64(utf8.RuneCountInString(text)))
-	if shape.Pattern != "" && !patterns()[shape.Pattern].MatchString(text) {
+	if shape.Pattern != "" && !javaPatternOf(shape.Pattern).MatchString(text) {
 		broken = append(broken, "satisfy regular expression pattern: "+shape.Pattern)
 	}
 	if len(shape.Enum) > 0 && !slices.Contains(shape.Enum, text) {
@@ -155,19 +163,20 @@ func javaString(shape *model.Shape, v any) string {
 	}
 }
 
-// patterns has every pattern of the model, compiled.
-var patterns = sync.OnceValue(func() map[string]javaPattern {
-	compiled := map[string]javaPattern{}
-	for _, shape := range service().Shapes {
-		if shape.Pattern != "" {
-			compiled[shape.Pattern] = compileJavaPattern(shape.Pattern)
-		}
+// patterns has the models' patterns that have been compiled.
+var patterns sync.Map
+
+func javaPatternOf(pattern string) javaPattern {
+	compiled, ok := patterns.Load(pattern)
+	if !ok {
+		compiled, _ = patterns.LoadOrStore(pattern, compileJavaPattern(pattern))
 	}
-	return compiled
-})
+	p, _ := compiled.(javaPattern)
+	return p
+}
 
 // A javaPattern matches a whole string. Go has no lookahead, so one that begins
-// the pattern becomes a second expression.
+// the pattern becomes a second expression. A pattern with any other is not checked.
 type javaPattern struct{ lookahead, whole *regexp.Regexp }
 
 func compileJavaPattern(pattern string) javaPattern {
@@ -175,9 +184,10 @@ func compileJavaPattern(pattern string) javaPattern {
 	if rest, ok := strings.CutPrefix(pattern, "^(?="); ok {
 		lookahead, pattern, _ = strings.Cut(rest, ")")
 	}
-	return javaPattern{regexp.MustCompile(`^(?:` + lookahead + `)`), regexp.MustCompile(`^(?:` + pattern + `)$`)}
+	whole, _ := regexp.Compile(`^(?:` + pattern + `)$`)
+	return javaPattern{regexp.MustCompile(`^(?:` + lookahead + `)`), whole}
 }
 
 func (p javaPattern) MatchString(text string) bool {
-	return p.lookahead.MatchString(text) && p.whole.MatchString(text)
+	return p.whole == nil || p.lookahead.MatchString(text) && p.whole.MatchString(text)
 }

@@ -77,7 +77,7 @@ func (c *Client) postAs(ctx context.Context, key aws.Credentials, target string,
 	post.Header.Set("Content-Type", "application/x-amz-json-1.0")
 	post.Header.Set("X-Amz-Target", target)
 	digest := sha256.Sum256(body)
-	if err := v4.NewSigner().SignHTTP(ctx, key, post, hex.EncodeToString(digest[:]), "states", c.region, time.Now()); err != nil {
+	if err := v4.NewSigner().SignHTTP(ctx, key, post, hex.EncodeToString(digest[:]), wire.SigningName(target), c.region, time.Now()); err != nil {
 		return nil, err
 	}
 

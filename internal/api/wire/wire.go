@@ -9,6 +9,7 @@ import (
 	"context"
 	"math"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -20,6 +21,19 @@ const MaxPageSize = 1000
 
 // An Operation is a value of X-Amz-Target, with the types of its request and its response.
 type Operation[In, Out any] string
+
+// SigningName returns the name of the service that an operation belongs to. AWS has no X-Amz-Target for
+// Scheduler and Pipes. Stepstead answers them that way too, so that one client can call all four services.
+func SigningName(target string) string {
+	switch prefix, _, _ := strings.Cut(target, "."); prefix {
+	case "AWSEvents":
+		return "events"
+	case "Scheduler", "Pipes":
+		return strings.ToLower(prefix)
+	default:
+		return "states"
+	}
+}
 
 // A Client sends the body of a request and returns that of the response. If the server refuses, the error is an [*Error].
 type Client interface {
@@ -41,7 +55,7 @@ func (op Operation[In, Out]) Call(ctx context.Context, client Client, in In) (ou
 // An Error refuses a request, in the shape that AWS gives its errors.
 type Error struct {
 	Code    string `json:"__type"`
-	Message string `json:"message"`
+	Message string `json:"message,case:ignore"`
 
 	Reason       string `json:"reason,omitzero"`       // of some ValidationExceptions
 	ResourceName string `json:"resourceName,omitzero"` // of ResourceNotFound and TooManyTags
