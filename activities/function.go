@@ -115,7 +115,11 @@ func (s *Standalone) start(ctx context.Context, a function.Activity, options cli
 	options.ID, options.TaskQueue = a.ID, a.TaskQueue
 	options.ActivityIDConflictPolicy = enums.ACTIVITY_ID_CONFLICT_POLICY_USE_EXISTING
 	options.ActivityIDReusePolicy = enums.ACTIVITY_ID_REUSE_POLICY_REJECT_DUPLICATE
-	_, err := s.clientFor(a).ExecuteActivity(ctx, options, a.Type, json.RawMessage(a.Input))
+	arguments := []any{json.RawMessage(a.Input)}
+	if a.Origin != nil {
+		arguments = append(arguments, a.Origin)
+	}
+	_, err := s.clientFor(a).ExecuteActivity(ctx, options, a.Type, arguments...)
 	if errors.As(err, new(*serviceerror.ActivityExecutionAlreadyStarted)) {
 		return nil
 	}

@@ -51,11 +51,11 @@ func DeliverEvents(ctx context.Context, options EventOptions) (stop func(context
 		if f == nil {
 			return fmt.Errorf("this worker has no function %q", name)
 		}
-		var payload json.RawMessage
-		if err := arguments.Get(&payload); err != nil {
+		call := integration.Invocation{Name: name, Key: activity.GetInfo(ctx).ActivityID}
+		if err := arguments.Get((*json.RawMessage)(&call.Payload), &call.Origin); err != nil { // an older event has no origin
 			return err
 		}
-		return deliverTo(f, options.Logger)(ctx, payload)
+		return deliver(ctx, f, call, options.Logger)
 	}, activity.DynamicRegisterOptions{})
 	if err := polling.Start(); err != nil {
 		cancel()
@@ -68,22 +68,20 @@ func DeliverEvents(ctx context.Context, options EventOptions) (stop func(context
 	}, nil
 }
 
-func deliverTo(f integration.Function, logger *zap.Logger) func(context.Context, json.RawMessage) error {
-	return func(ctx context.Context, payload json.RawMessage) error {
-		info := activity.GetInfo(ctx)
-		retry, err := function.Deliver(ctx, f, info.ActivityID, payload, int(info.Attempt))
-		if err == nil {
-			return nil
-		}
-		name := "Lambda.SdkClientException"
-		if failure, ok := errors.AsType[*asl.Failure](err); ok {
-			name, _ = failure.Parts()
-		}
-		logger.Warn("an Event invocation failed", zap.String("function", info.ActivityType.Name), zap.String("requestId", info.ActivityID),
-			zap.String("error", name), zap.Int32("attempt", info.Attempt), zap.Bool("retry", retry))
-		// The cause may quote a payload, so it goes in the details, which the SDK encrypts and does not log.
-		return temporal.NewApplicationErrorWithOptions(name, "", temporal.ApplicationErrorOptions{
-			NonRetryable: !retry, Details: []any{err.Error()}, Category: temporal.ApplicationErrorCategoryBenign,
-		})
+func deliver(ctx context.Context, f integration.Function, call integration.Invocation, logger *zap.Logger) error {
+	info := activity.GetInfo(ctx)
+	retry, err := function.Deliver(ctx, f, call, int(info.Attempt))
+	if err == nil {
+		return nil
 	}
+	name := "Lambda.SdkClientException"
+	if failure, ok := errors.AsType[*asl.Failure](err); ok {
+		name, _ = failure.Parts()
+	}
+	logger.Warn("an Event invocation failed", zap.String("function", info.ActivityType.Name), zap.String("requestId", info.ActivityID),
+		zap.String("error", name), zap.Int32("attempt", info.Attempt), zap.Bool("retry", retry))
+	// The cause may quote a payload, so it goes in the details, which the SDK encrypts and does not log.
+	return temporal.NewApplicationErrorWithOptions(name, "", temporal.ApplicationErrorOptions{
+		NonRetryable: !retry, Details: []any{err.Error()}, Category: temporal.ApplicationErrorCategoryBenign,
+	})
 }

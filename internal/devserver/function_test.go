@@ -17,6 +17,7 @@ import (
 
 	"github.com/stepstead/stepstead/activities"
 	"github.com/stepstead/stepstead/codec/payload"
+	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/function"
 	"github.com/stepstead/stepstead/internal/task"
 	"github.com/stepstead/stepstead/internal/testenv"
@@ -75,7 +76,7 @@ func TestFunctionOnTaskQueue(t *testing.T) {
 		"hurried":  {TaskQueue: "nobody", Timeout: 10 * time.Millisecond, Unencrypted: true},
 	}, &activities.Standalone{Plain: c}, "")
 	invoke := func(ctx context.Context, name, key, do string) string {
-		reply, err := functions[name].Invoke(ctx, key, fmt.Appendf(nil, `{"do": %q, "amount": 9007199254740993}`, do), 1024)
+		reply, err := functions[name].Invoke(ctx, invocation(name, key, fmt.Appendf(nil, `{"do": %q, "amount": 9007199254740993}`, do)))
 		if err != nil {
 			return err.Error()
 		}
@@ -143,7 +144,9 @@ func TestFunctionOnTaskQueue(t *testing.T) {
 	})
 
 	t.Run("an event does not wait for its function, and runs once for one key", func(t *testing.T) {
-		enqueue := func() { check(t, functions["Charge"].Enqueue(t.Context(), "event", []byte(`{"do": "wait"}`))) }
+		enqueue := func() {
+			check(t, functions["Charge"].Enqueue(t.Context(), invocation("Charge", "event", []byte(`{"do": "wait"}`))))
+		}
 		enqueue()
 		<-s.started
 		enqueue()
@@ -154,7 +157,7 @@ func TestFunctionOnTaskQueue(t *testing.T) {
 	})
 
 	t.Run("an event that fails is retried twice", func(t *testing.T) {
-		check(t, functions["Charge"].Enqueue(t.Context(), "failing event", []byte(`{"do": "fail"}`)))
+		check(t, functions["Charge"].Enqueue(t.Context(), invocation("Charge", "failing event", []byte(`{"do": "fail"}`))))
 		handle := c.GetActivityHandle(client.GetActivityHandleOptions{ActivityID: "failing event"})
 		testenv.Await(t, "the second attempt to be scheduled", func() bool {
 			described, err := handle.Describe(t.Context(), client.DescribeActivityOptions{})
@@ -198,11 +201,15 @@ func TestAFunctionsPayloadsAreEncryptedByDefault(t *testing.T) {
 
 	plain := dial(t, server.Address())
 	functions := function.New(map[string]function.Target{"Charge": {TaskQueue: queue}}, &activities.Standalone{Encrypting: encrypting, Plain: plain}, "")
-	if reply, err := functions["Charge"].Invoke(t.Context(), "key", []byte(`{"amount": 7}`), 1024); string(reply) != `{"do":"done key","amount":7}` {
+	if reply, err := functions["Charge"].Invoke(t.Context(), invocation("Charge", "key", []byte(`{"amount": 7}`))); string(reply) != `{"do":"done key","amount":7}` {
 		t.Errorf("the reply is %s, %v", reply, err)
 	}
 	var seen order
 	if plain.GetActivityHandle(client.GetActivityHandleOptions{ActivityID: "key"}).Get(t.Context(), &seen) == nil {
 		t.Errorf("a client without the key read %v", seen)
 	}
+}
+
+func invocation(name, key string, payload []byte) integration.Invocation {
+	return integration.Invocation{Name: name, Key: key, Payload: payload, MaxReplyBytes: 1024}
 }

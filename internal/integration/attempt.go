@@ -25,6 +25,8 @@ type attempt struct {
 
 	// parameters is nil for a function's ARN, which takes any JSON.
 	parameters *value.Object
+	// allComputed is for a state that is only inspected, whose parameters as a whole are known only at run time.
+	allComputed bool
 	// submitted is what Submit returned, once it has.
 	submitted *value.Object
 }
@@ -44,6 +46,20 @@ func (c *Caller) newAttempt(call task.Call) (*attempt, *asl.Failure) {
 		return nil, a.unusable(parametersNotObject)
 	}
 	return a, nil
+}
+
+// inspect returns an attempt that is never sent, in whose parameters each computed part is an [asl.Dynamic].
+func (c *Caller) inspect(use asl.TaskUse) (*attempt, error) {
+	t, err := resolve(use.Resource)
+	a := &attempt{Call: task.Call{Resource: use.Resource}, target: t, caller: c, parameters: value.NewObject(0)}
+	if use.Resource.Kind == asl.Integration {
+		if parameters, ok := use.Parameters.(*value.Object); ok {
+			a.parameters = parameters
+		} else {
+			a.allComputed = true
+		}
+	}
+	return a, err
 }
 
 // begin returns an attempt whose parameters have been checked.

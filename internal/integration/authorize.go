@@ -20,6 +20,9 @@ import (
 
 // exchange makes a call, if the attempt's role allows it. A denial looks like the service's own error.
 func (a *attempt) exchange(ctx context.Context, request awsclient.Request) (*awsclient.Reply, error) {
+	if m := a.mapping(); m != nil {
+		return a.askMapping(ctx, m, request)
+	}
 	if a.caller.serves(request.Operation) {
 		p, err := a.caller.principalOf(a.Call, toStepstead)
 		if err != nil {
@@ -110,17 +113,6 @@ func needsOn(action, service, region string, resources ...string) needs {
 		}
 		return requests, false
 	}
-}
-
-// authorizeFunction checks a call of a mapped function. A mapping goes by name alone,
-// so the account, region and version that the state gives are ignored.
-func (a *attempt) authorizeFunction() error {
-	p, err := a.caller.principalOf(a.Call, toStepstead)
-	if err != nil {
-		return err
-	}
-	request := policy.Request{Action: "lambda:InvokeFunction", Resource: p.ARN("lambda", "function:"+a.functionName())}
-	return a.asRefusal(a.operation, p.check(request))
 }
 
 // askForChild makes a call that Stepstead needs in order to start a child or to wait for

@@ -22,6 +22,7 @@ import (
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/integration/awsclient"
+	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/task"
 )
 
@@ -47,9 +48,10 @@ type Options struct {
 	HTTP task.Caller
 	// HasConnection reports whether HTTP knows a connection, for [Caller.Needs].
 	HasConnection func(name string) bool
-	// Functions returns the mapped function that replaces the Lambda function of
-	// this name, or nil to call Lambda.
-	Functions func(name string) Function
+
+	// These replace the resources that they name. [Caller.Route] says where a call goes.
+	Functions            mapping.Table[Function]
+	Queues, Topics, Jobs mapping.Table[Mapping]
 }
 
 // A Caller is the [task.Caller] of every Resource but an activity. It is safe
@@ -137,7 +139,7 @@ func (c *Caller) Interrupted(call task.Call) *asl.Failure {
 		return c.options.HTTP.Interrupted(call)
 	}
 	a, failure := c.begin(call)
-	if failure != nil || a.action.repeatable(a) {
+	if failure != nil || a.isRepeatable() {
 		return failure
 	}
 	return a.failure(errInterrupted)

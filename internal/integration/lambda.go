@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strings"
+	"net/url"
 	"time"
 
 	"github.com/stepstead/stepstead/asl"
@@ -12,17 +12,40 @@ import (
 	"github.com/stepstead/stepstead/internal/integration/awsclient"
 )
 
-// A Function is mapped to the name of a Lambda function, and is called instead of Lambda.
+// A Function is mapped to the names of Lambda functions, and is called instead of Lambda.
 type Function interface {
-	// Invoke sends payload once and returns the JSON reply. Each attempt has its own key,
-	// which stays the same if the attempt is submitted again. An [*asl.Failure] is the
+	// Destination describes where the function of that name runs, without secrets.
+	Destination(name string) string
+	// Invoke sends the payload once and returns the JSON reply. An [*asl.Failure] is the
 	// task's failure, and any other error becomes Lambda.SdkClientException.
-	Invoke(ctx context.Context, key string, payload []byte, maxReplyBytes int) (reply []byte, err error)
+	Invoke(context.Context, Invocation) (reply []byte, err error)
 	// Idempotent reports whether it is harmless to Invoke again with a key of that age.
 	Idempotent(age time.Duration) bool
 	// Enqueue stores an Event invocation durably, and does not wait for the function.
 	// A key that it was given within the last [tokenLife] stores nothing more.
-	Enqueue(ctx context.Context, key string, payload []byte) error
+	Enqueue(context.Context, Invocation) error
+}
+
+// An Invocation is one call of a mapped function.
+type Invocation struct {
+	// Name is the function's bare name.
+	Name string
+	// Key is the attempt's, and stays the same if the attempt is submitted again.
+	Key string
+	Origin
+	Payload       []byte
+	MaxReplyBytes int
+}
+
+// An Origin is the state that makes a call.
+type Origin struct{ ExecutionARN, State string }
+
+// SetHeaders passes the origin to set. A state's name may hold any character, so it is percent-encoded.
+func (o Origin) SetHeaders(set func(name, text string)) {
+	if o.State != "" {
+		set("Stepstead-Execution", url.PathEscape(o.ExecutionARN))
+		set("Stepstead-State", url.PathEscape(o.State))
+	}
 }
 
 var lambdaService = service{
@@ -121,19 +144,23 @@ func (a *attempt) callFunction(ctx context.Context, input *value.Object) (*awscl
 	if function == nil {
 		return a.call(ctx, input)
 	}
-	err := a.authorizeFunction()
+	err := a.authorizeMapped()
 	if err != nil {
-		return nil, err
+		return nil, a.asRefusal(a.operation, err)
 	}
-	payload := []byte(cmp.Or(value.AsText(at[any](input, "Payload")), "{}"))
+	name, _ := a.resourceName()
+	invocation := Invocation{
+		Name: name, Key: a.Key, Origin: Origin{a.ExecutionARN, a.State},
+		Payload: []byte(cmp.Or(value.AsText(at[any](input, "Payload")), "{}")), MaxReplyBytes: a.PayloadLimit(),
+	}
 	output, status := value.NewObject(3), http.StatusOK
 	var answer []byte
 	switch kind := at[string](input, "InvocationType"); kind {
 	case "", "RequestResponse":
-		answer, err = function.Invoke(ctx, a.Key, payload, a.PayloadLimit())
+		answer, err = function.Invoke(ctx, invocation)
 		output.Set("ExecutedVersion", "$LATEST")
 	case "Event":
-		status, err = http.StatusAccepted, function.Enqueue(ctx, a.Key, payload)
+		status, err = http.StatusAccepted, function.Enqueue(ctx, invocation)
 	case "DryRun":
 		status = http.StatusNoContent
 	default:
@@ -145,30 +172,14 @@ func (a *attempt) callFunction(ctx context.Context, input *value.Object) (*awscl
 	if err != nil {
 		return nil, err
 	}
-	header := http.Header{"Content-Type": {"application/json"}, "X-Amzn-Requestid": {a.Key}}
-	return &awsclient.Reply{
-		Output:   output.Set("Payload", string(answer)).Set("StatusCode", value.Int(status)),
-		Metadata: awsclient.Metadata{Status: status, Header: header, RequestID: a.Key},
-	}, nil
+	return a.mappedReply(status, output.Set("Payload", string(answer)).Set("StatusCode", value.Int(status))), nil
 }
 
 // mappedFunction returns nil if the attempt's function is left to Lambda.
 func (a *attempt) mappedFunction() Function {
-	if a.caller.options.Functions == nil {
-		return nil
-	}
-	return a.caller.options.Functions(a.functionName())
-}
-
-// functionName returns the function's name alone. A state may give a name, an ARN
-// or a partial ARN, with or without a version or alias.
-func (a *attempt) functionName() string {
-	name := cmp.Or(at[string](a.parameters, "FunctionName"), a.Resource.ARN)
-	if _, rest, ok := strings.Cut(name, ":function:"); ok {
-		name = rest
-	}
-	name, _, _ = strings.Cut(name, ":")
-	return name
+	name, _ := a.resourceName()
+	_, found := a.caller.options.Functions.Find(name)
+	return found
 }
 
 // functionIsIdempotent reports whether a call that a crash interrupted may be sent again.

@@ -99,13 +99,15 @@ type echoFunction struct {
 	events     []string
 }
 
-func (f *echoFunction) Invoke(_ context.Context, key string, payload []byte, _ int) ([]byte, error) {
+func (*echoFunction) Destination(string) string { return "an echo" }
+
+func (f *echoFunction) Invoke(_ context.Context, call Invocation) ([]byte, error) {
 	f.calls++
-	return fmt.Appendf(nil, `{"key":%q,"event":%s}`, key, payload), f.err
+	return fmt.Appendf(nil, `{"key":%q,"event":%s}`, call.Key, call.Payload), f.err
 }
 
-func (f *echoFunction) Enqueue(_ context.Context, key string, payload []byte) error {
-	f.events = append(f.events, key+" "+string(payload))
+func (f *echoFunction) Enqueue(_ context.Context, call Invocation) error {
+	f.events = append(f.events, call.Key+" "+string(call.Payload))
 	return f.err
 }
 
@@ -113,12 +115,7 @@ func (f *echoFunction) Idempotent(time.Duration) bool { return f.idempotent }
 
 func withCharge(t *testing.T, charge Function) (*Caller, *recorder) {
 	t.Helper()
-	return fakeAWS(t, Options{Functions: func(name string) Function {
-		if name == "charge" {
-			return charge
-		}
-		return nil
-	}}, always(http.StatusOK, `"from Lambda"`))
+	return fakeAWS(t, Options{Functions: map[string]Function{"charge": charge}}, always(http.StatusOK, `"from Lambda"`))
 }
 
 func TestAMappedFunctionAnswersToEveryFormOfName(t *testing.T) {

@@ -77,12 +77,14 @@ func (s *survey) visit(a *attempt) {
 	switch {
 	case a.service == &httpService:
 		s.visitHTTP(a, place)
+	case a.mapping() != nil:
+		s.require(a.mappedPermission(place))
 	case a.operation == nil:
 		s.requireAtAWS()
 	case a.service.model == lambdaService.model && a.operation.Name == "Invoke":
-		name := cmp.Or(a.functionName(), computed)
+		name := cmp.Or(a.route().Name, computed)
 		if a.mappedFunction() != nil {
-			s.require(policy.Request{Action: "lambda:InvokeFunction", Resource: place.ARN("lambda", "function:"+name)})
+			s.require(a.mappedPermission(place))
 			return
 		}
 		s.add("function", name, "is not among the server's functions, so it is called on Lambda")

@@ -112,9 +112,7 @@ func TestNoCallGoesAroundTheRole(t *testing.T) {
 		for resource, parameters := range calls {
 			t.Run(name+"/"+resource, func(t *testing.T) {
 				mapped := &echoFunction{}
-				caller, fake := fakeAWS(t, Options{Roles: test.roles, HTTP: parrot{}, Functions: func(name string) Function {
-					return map[string]Function{"charge-mapped": mapped}[name]
-				}}, fakeSTS{identity: "arn:aws:sts::123456789012:assumed-role/orders/pod"}.answer)
+				caller, fake := fakeAWS(t, Options{Roles: test.roles, HTTP: parrot{}, Functions: map[string]Function{"charge-mapped": mapped}}, fakeSTS{identity: "arn:aws:sts::123456789012:assumed-role/orders/pod"}.answer)
 				call := callOf(t, resource, parameters)
 				call.ExecutionRole = test.role
 				reply, err := caller.Submit(t.Context(), call)
@@ -201,7 +199,7 @@ func TestWhatAPolicyMustName(t *testing.T) {
 		{"lambda:invoke", elsewhere, allow("lambda:InvokeFunction", "arn:aws:lambda:*:222222222222:function:*"), false},
 	} {
 		mapped := &echoFunction{}
-		options := Options{Roles: asWorker(t, test.statements), Functions: func(string) Function { return mapped }}
+		options := Options{Roles: asWorker(t, test.statements), Functions: map[string]Function{"*": mapped}}
 		caller, fake := fakeAWS(t, options, fakeSTS{identity: workerSession}.answer)
 		_, err := caller.Submit(t.Context(), callOf(t, test.resource, test.parameters))
 		assert.Equal(t, test.allowed, err == nil, "%+v: %v", test, err)

@@ -45,11 +45,11 @@ func (s *Service) newIntegrations(settings *config.Config) *integrations {
 		// Nested executions call the API, which in turn needs the caller.
 		StepFunctions: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.api.InProcess().ServeHTTP(w, r) }),
 		HTTP:          httptask.New(httptask.Options{Connections: settings.Connections, AllowPrivate: isDev}),
-		Functions:     func(name string) integration.Function { return functions[name] },
+		Functions:     functions,
 		HasConnection: func(name string) bool { return len(settings.Connections[name].Hosts) > 0 },
 	})
 	events := maps.Clone(functions)
-	maps.DeleteFunc(events, func(name string, _ integration.Function) bool { return settings.Functions[name].TaskQueue != "" })
+	maps.DeleteFunc(events, func(key string, _ integration.Function) bool { return settings.Functions[key].TaskQueue != "" })
 	return &integrations{caller, events}
 }
 
@@ -60,8 +60,11 @@ func (s *Service) deliverEvents(ctx context.Context) error {
 	}
 	stop, err := worker.DeliverEvents(ctx, worker.EventOptions{
 		Temporal: s.Temporal, TaskQueue: worker.EventQueue(s.Store.Installation()),
-		Functions: func(name string) integration.Function { return s.integrations.Load().events[name] },
-		Grace:     s.options.Config.ShutdownGrace, Logger: s.options.Logger,
+		Functions: func(name string) integration.Function {
+			_, found := s.integrations.Load().events.Find(name)
+			return found
+		},
+		Grace: s.options.Config.ShutdownGrace, Logger: s.options.Logger,
 	})
 	if err != nil {
 		return err

@@ -14,7 +14,6 @@ import (
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/engine/express"
 	"github.com/stepstead/stepstead/internal/engine/maprun"
-	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/dataset"
 	"github.com/stepstead/stepstead/internal/service/retention"
 	"github.com/stepstead/stepstead/internal/service/telemetry"
@@ -133,7 +132,7 @@ func (s *Service) startExpress(ctx context.Context) error {
 	s.api = api.New(api.Options{
 		Engine: s.Engine, WorkflowID: s.runtime.WorkflowID, Logger: logger, Observe: s.telemetry.Request, Mounts: append(mounts, s.consoleMount()),
 		Keys: s.accessKeys, Insecure: settings.InsecureNoAuth, Account: settings.Account, Limits: settings.Limits(),
-		CheckTask: integration.CheckTask, Needs: s.integrations.Needs, Mocks: s.mocks.Lookup, Express: s.express, Ready: s.checkWorking, MaxBacklog: settings.MaxBacklog,
+		CheckTask: s.integrations.CheckTask, Needs: s.integrations.Needs, Mocks: s.mocks.Lookup, Express: s.express, Ready: s.checkWorking, MaxBacklog: settings.MaxBacklog,
 	})
 	cancel, done := spawn(ctx, s.express.Run)
 	s.stopWithinGrace(func() { <-done }) // another process reruns the asynchronous executions that are left

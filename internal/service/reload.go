@@ -15,6 +15,7 @@ import (
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/service/config"
 	"github.com/stepstead/stepstead/internal/task"
 )
@@ -39,7 +40,7 @@ func (s *Service) Client(region string) wire.Client {
 type integrations struct {
 	*integration.Caller
 	// events has the mapped functions whose Event invocations this process delivers.
-	events map[string]integration.Function
+	events mapping.Table[integration.Function]
 }
 
 // latestIntegrations passes each call to the integrations that were loaded last.
@@ -71,4 +72,10 @@ func (l *latestIntegrations) KeyCredentials(ctx context.Context, key codec.Key) 
 
 func (l *latestIntegrations) Needs(machine arn.ARN, role, definition string) []integration.Need {
 	return l.Load().Needs(machine, role, definition)
+}
+
+func (l *latestIntegrations) Route(call task.Call) integration.Route { return l.Load().Route(call) }
+
+func (l *latestIntegrations) CheckTask(use asl.TaskUse) []asl.TaskProblem {
+	return l.Load().CheckTask(use)
 }

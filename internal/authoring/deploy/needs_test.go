@@ -34,7 +34,7 @@ func TestNeedsAreWhatTheServerLacks(t *testing.T) {
 	functions := function.New(map[string]function.Target{"mapped": {URL: "http://127.0.0.1:1/private"}}, nil, "")
 	caller := integration.New(integration.Options{
 		Roles: integration.Roles{{ARN: role, Credentials: integration.AsWorker, Policy: allowed}}, StepFunctions: http.NotFoundHandler(),
-		Functions: func(name string) integration.Function { return functions[name] }, HasConnection: func(name string) bool { return name == "known" },
+		Functions: functions, HasConnection: func(name string) bool { return name == "known" },
 	})
 	s := newServer(t, func(o *api.Options) { o.Needs = caller.Needs })
 

@@ -21,6 +21,11 @@ func AccessDenied(operation *model.Operation, message, requestID string) *Servic
 	case service.Protocol != model.RestJSON:
 		status = http.StatusBadRequest
 	}
+	return Refusal(operation, status, code, message, requestID)
+}
+
+// Refusal returns the error that [Client.Call] would return if the service answered with that code.
+func Refusal(operation *model.Operation, status int, code, message, requestID string) *ServiceError {
 	return &ServiceError{
 		Code: code, Message: message, Shape: findError(operation.Errors, code),
 		Metadata: Metadata{Status: status, RequestID: requestID},

@@ -1,9 +1,11 @@
 package function
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/secret"
 )
 
@@ -28,10 +30,12 @@ type Activity struct {
 
 	ID    string
 	Input []byte // JSON
+	// Origin is a second argument. Only Stepstead's own workers take one.
+	Origin *integration.Origin
 }
 
-func (a Activity) with(id string, input []byte) Activity {
-	a.ID, a.Input = id, input
+func (a Activity) with(call integration.Invocation) Activity {
+	a.Type, a.ID, a.Input = cmp.Or(a.Type, call.Name), call.Key, call.Payload
 	return a
 }
 
@@ -44,17 +48,21 @@ type taskQueueFunction struct {
 	activity Activity
 }
 
+func (f *taskQueueFunction) Destination(name string) string {
+	return "activity " + cmp.Or(f.activity.Type, name) + " on task queue " + f.activity.TaskQueue
+}
+
 // Idempotent holds while Temporal remembers the id, since a second Invoke then only waits for the first.
 func (f *taskQueueFunction) Idempotent(age time.Duration) bool { return age < idRetention }
 
-func (f *taskQueueFunction) Invoke(ctx context.Context, key string, payload []byte, limit int) ([]byte, error) {
-	result, err := f.temporal.Run(ctx, f.activity.with(key, payload))
+func (f *taskQueueFunction) Invoke(ctx context.Context, call integration.Invocation) ([]byte, error) {
+	result, err := f.temporal.Run(ctx, f.activity.with(call))
 	if err != nil {
 		return nil, err
 	}
-	return replyOf(result, limit, new(secret.Keeper))
+	return replyOf(result, call.MaxReplyBytes, new(secret.Keeper))
 }
 
-func (f *taskQueueFunction) Enqueue(ctx context.Context, key string, payload []byte) error {
-	return f.temporal.Enqueue(ctx, f.activity.with(key, payload), eventAttempts)
+func (f *taskQueueFunction) Enqueue(ctx context.Context, call integration.Invocation) error {
+	return f.temporal.Enqueue(ctx, f.activity.with(call), eventAttempts)
 }

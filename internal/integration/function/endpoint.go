@@ -14,28 +14,31 @@ import (
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/value"
+	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/memory"
 	"github.com/stepstead/stepstead/internal/secret"
 )
 
-// An endpoint is a function behind a URL. The operator chose the URL and no
-// definition can change it, so it needs none of an HTTP Task's guards.
+// An endpoint is a function behind a URL. The operator chose the URL, and a definition
+// chooses only a name in it, so it needs none of an HTTP Task's guards.
 type endpoint struct {
 	eventQueue
 	target Target
 	client *http.Client
 }
 
+func (e *endpoint) Destination(name string) string { return e.target.URL.Shown(name) }
+
 func (e *endpoint) Idempotent(time.Duration) bool { return e.target.Idempotent }
 
-func (e *endpoint) Invoke(ctx context.Context, key string, payload []byte, limit int) ([]byte, error) {
+func (e *endpoint) Invoke(ctx context.Context, call integration.Invocation) ([]byte, error) {
 	limited, cancel := context.WithTimeout(ctx, e.target.Timeout)
 	defer cancel()
 	var keeper secret.Keeper
-	status, answer, err := e.post(limited, key, payload, limit, &keeper)
+	status, answer, err := e.post(limited, call, &keeper)
 	switch {
 	case err == nil && status/100 == 2:
-		return replyOf(answer, limit, &keeper)
+		return replyOf(answer, call.MaxReplyBytes, &keeper)
 	case err == nil:
 		return nil, statusFailure(status, answer, &keeper)
 	case ctx.Err() != nil:
@@ -49,12 +52,16 @@ func (e *endpoint) Invoke(ctx context.Context, key string, payload []byte, limit
 	return nil, errors.New(keeper.Hide(err.Error()))
 }
 
-func (e *endpoint) post(ctx context.Context, key string, payload []byte, limit int, keeper *secret.Keeper) (status int, answer []byte, err error) {
+func (e *endpoint) post(ctx context.Context, call integration.Invocation, keeper *secret.Keeper) (status int, answer []byte, err error) {
 	headers, err := keeper.ReadAll(e.target.Headers)
 	if err != nil {
 		return 0, nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.target.URL, bytes.NewReader(payload))
+	location, err := e.target.URL.For(call.Name)
+	if err != nil {
+		return 0, nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, location, bytes.NewReader(call.Payload))
 	if err != nil {
 		return 0, nil, err
 	}
@@ -62,7 +69,8 @@ func (e *endpoint) post(ctx context.Context, key string, payload []byte, limit i
 	for name, text := range headers {
 		request.Header.Set(name, text)
 	}
-	request.Header.Set("Idempotency-Key", key)
+	request.Header.Set("Idempotency-Key", call.Key)
+	call.SetHeaders(request.Header.Set)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
 	request.Host = request.Header.Get("Host") // by which a gateway such as Knative's routes
 	response, err := e.client.Do(request)
@@ -70,7 +78,7 @@ func (e *endpoint) post(ctx context.Context, key string, payload []byte, limit i
 		return 0, nil, err
 	}
 	defer response.Body.Close()
-	answer, err = memory.ReadAll(ctx, io.LimitReader(response.Body, int64(limit)+1), -1)
+	answer, err = memory.ReadAll(ctx, io.LimitReader(response.Body, int64(call.MaxReplyBytes)+1), -1)
 	return response.StatusCode, answer, err
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/function"
+	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/secret"
 )
 
@@ -93,12 +94,12 @@ func serve(t *testing.T, target function.Target, handler http.HandlerFunc) integ
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	target.URL = server.URL
+	target.URL = mapping.URL(server.URL)
 	return function.New(map[string]function.Target{"charge": target}, nil, "")["charge"]
 }
 
 func invoke(ctx context.Context, f integration.Function) string {
-	reply, err := f.Invoke(ctx, "key-1", []byte(`{"n": 1.50}`), asl.MaxPayloadBytes)
+	reply, err := f.Invoke(ctx, integration.Invocation{Name: "charge", Key: "key-1", Payload: []byte(`{"n": 1.50}`), MaxReplyBytes: asl.MaxPayloadBytes})
 	if failure, ok := errors.AsType[*asl.Failure](err); ok {
 		return failure.Error()
 	}
@@ -134,7 +135,7 @@ func TestAnEventIsRetriedAsOnLambda(t *testing.T) {
 		var err error
 		for retry && attempts < always {
 			attempts++
-			retry, err = function.Deliver(t.Context(), f, "key-1", []byte("{}"), attempts)
+			retry, err = function.Deliver(t.Context(), f, integration.Invocation{Key: "key-1", Payload: []byte("{}")}, attempts)
 		}
 		if attempts != test.attempts || (err != nil) != test.fails {
 			t.Errorf("%s: %d attempts, ending with %v", name, attempts, err)

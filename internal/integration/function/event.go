@@ -19,20 +19,23 @@ type eventQueue struct {
 	activity Activity
 }
 
-func newEventQueue(temporal Temporal, taskQueue, name string, timeout time.Duration) eventQueue {
+func newEventQueue(temporal Temporal, taskQueue string, timeout time.Duration) eventQueue {
 	// The function's own timeout comes first. The activity's is for a worker that dies during the call.
-	return eventQueue{temporal, Activity{Type: name, TaskQueue: taskQueue, Timeout: timeout + time.Minute}}
+	return eventQueue{temporal, Activity{TaskQueue: taskQueue, Timeout: timeout + time.Minute}}
 }
 
-func (q eventQueue) Enqueue(ctx context.Context, key string, payload []byte) error {
-	return q.temporal.Enqueue(ctx, q.activity.with(key, payload), 0) // Deliver decides when to give up
+func (q eventQueue) Enqueue(ctx context.Context, call integration.Invocation) error {
+	event := q.activity.with(call)
+	event.Origin = &call.Origin
+	return q.temporal.Enqueue(ctx, event, 0) // Deliver decides when to give up
 }
 
 // Deliver invokes f with a queued event, and reports whether a failure is worth another
 // attempt. As on Lambda, the function's own errors are retried twice, and a function
 // that is throttled or cannot be reached is tried until the event expires.
-func Deliver(ctx context.Context, f integration.Function, key string, payload []byte, attempt int) (retry bool, err error) {
-	_, err = f.Invoke(ctx, key, payload, asl.MaxPayloadBytes)
+func Deliver(ctx context.Context, f integration.Function, call integration.Invocation, attempt int) (retry bool, err error) {
+	call.MaxReplyBytes = asl.MaxPayloadBytes
+	_, err = f.Invoke(ctx, call)
 	failure, answered := errors.AsType[*asl.Failure](err)
 	if !answered {
 		return err != nil, err

@@ -11,13 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/runner"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/integration/oncehttp"
 	"github.com/stepstead/stepstead/internal/secret"
 )
@@ -39,7 +39,7 @@ const defaultTimeout = 15 * time.Minute
 type Target struct {
 	Go runner.Function `koanf:"-"`
 
-	URL     string                  `koanf:"url"`
+	URL     mapping.URL             `koanf:"url"`
 	Headers map[string]secret.Value `koanf:"headers"`
 
 	TaskQueue string `koanf:"task-queue"`
@@ -57,7 +57,6 @@ type Target struct {
 
 // Validate reports the first thing wrong with t, naming its key.
 func (t Target) Validate() error {
-	u, err := url.Parse(t.URL)
 	switch {
 	case t.Timeout < 0:
 		return errors.New("timeout must be positive")
@@ -77,27 +76,28 @@ func (t Target) Validate() error {
 		return errors.New("key-file goes with task-queue, not with url")
 	case t.Unencrypted:
 		return errors.New("unencrypted goes with task-queue, not with url")
-	case err != nil, u.Scheme != "https" && u.Scheme != "http", u.Host == "", u.User != nil:
-		return errors.New("url must be an https:// or http:// URL without credentials")
+	}
+	if err := t.URL.Validate(); err != nil {
+		return fmt.Errorf("url %w", err)
 	}
 	return nil
 }
 
-// New returns the function of each target, by name. The targets must be valid.
+// New returns the function of each target, by name or pattern. The targets must be valid.
 // The Event invocations of a function without a task queue of its own wait on the task queue eventQueue.
-func New(targets map[string]Target, temporal Temporal, eventQueue string) map[string]integration.Function {
+func New(targets map[string]Target, temporal Temporal, eventQueue string) mapping.Table[integration.Function] {
 	web := oncehttp.NewClient(&http.Transport{Proxy: http.ProxyFromEnvironment})
-	functions := make(map[string]integration.Function, len(targets))
+	functions := make(mapping.Table[integration.Function], len(targets))
 	for name, target := range targets {
 		target.Timeout = cmp.Or(target.Timeout, defaultTimeout)
-		switch events := newEventQueue(temporal, eventQueue, name, target.Timeout); {
+		switch events := newEventQueue(temporal, eventQueue, target.Timeout); {
 		case target.Go != nil:
 			functions[name] = &inProcess{events, target}
 		case target.URL != "":
 			functions[name] = &endpoint{events, target, web}
 		default:
 			functions[name] = &taskQueueFunction{temporal, Activity{
-				Type: cmp.Or(target.Activity, name), TaskQueue: target.TaskQueue, Timeout: target.Timeout,
+				Type: target.Activity, TaskQueue: target.TaskQueue, Timeout: target.Timeout,
 				KeyFile: target.KeyFile, Unencrypted: target.Unencrypted,
 			}}
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stepstead/stepstead/asl"
+	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/secret"
 )
 
@@ -23,23 +24,25 @@ func KeyOf(ctx context.Context) string {
 	return key
 }
 
+func (*inProcess) Destination(string) string { return "a Go function in this program" }
+
 func (f *inProcess) Idempotent(time.Duration) bool { return f.target.Idempotent }
 
 // Invoke does not wait for a function that outlasts its context, since Go cannot end a goroutine.
-func (f *inProcess) Invoke(ctx context.Context, key string, payload []byte, limit int) ([]byte, error) {
-	limited, cancel := context.WithTimeout(context.WithValue(ctx, keyInContext{}, key), f.target.Timeout)
+func (f *inProcess) Invoke(ctx context.Context, call integration.Invocation) ([]byte, error) {
+	limited, cancel := context.WithTimeout(context.WithValue(ctx, keyInContext{}, call.Key), f.target.Timeout)
 	defer cancel()
 	var answer []byte
 	failure := asl.NewFailure(errorExited, "The function exited without returning") // stays if it calls runtime.Goexit
 	returned := make(chan struct{})
 	go func() {
 		defer close(returned)
-		answer, failure = f.target.Go.Call(limited, payload)
+		answer, failure = f.target.Go.Call(limited, call.Payload)
 	}()
 	select {
 	case <-returned:
 		if failure == nil {
-			return replyOf(answer, limit, new(secret.Keeper))
+			return replyOf(answer, call.MaxReplyBytes, new(secret.Keeper))
 		} else if limited.Err() == nil {
 			name, message := failure.Parts()
 			return nil, Raised(cmp.Or(name, ErrorUnknown), message)

@@ -28,7 +28,7 @@ func overHTTP(t *testing.T, handler http.HandlerFunc) (*integration.Caller, []ta
 	mapped := serve(t, function.Target{}, handler)
 	caller := integration.New(integration.Options{
 		Unchecked: true,
-		Functions: func(string) integration.Function { return mapped },
+		Functions: map[string]integration.Function{"*": mapped},
 		HTTP:      httptask.New(httptask.Options{AllowPrivate: true, Connections: map[string]httptask.Connection{"c": {Hosts: []httptask.Host{host}}}}),
 	})
 	var calls []task.Call

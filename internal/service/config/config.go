@@ -26,6 +26,7 @@ import (
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/function"
 	"github.com/stepstead/stepstead/internal/integration/httptask"
+	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/service/codecendpoint"
 )
 
@@ -73,7 +74,7 @@ type Config struct {
 
 	Roles       integration.Roles              `koanf:"roles"`
 	Connections map[string]httptask.Connection `koanf:"connections"`
-	Functions   map[string]function.Target     `koanf:"functions"`
+	Functions   mapping.Table[function.Target] `koanf:"functions"`
 	// SectionDigests is for [Config.Digests].
 	SectionDigests map[Setting]string `koanf:"-"`
 }
@@ -186,9 +187,8 @@ const callsCeiling = 1_000_000
 var (
 	accountID  = regexp.MustCompile(`^\d{12}$`)
 	regionName = regexp.MustCompile(`^[a-z0-9-]*$`)
-	// These are what EventBridge and Lambda accept.
+	// This is what EventBridge accepts.
 	connectionName = regexp.MustCompile(`^[\w.-]{1,64}$`)
-	functionName   = regexp.MustCompile(`^[\w-]{1,64}$`)
 )
 
 // validate returns a line for each bad value, beginning with its key.
@@ -226,7 +226,8 @@ func (c *Config) validate() (problems []string) {
 	include("codec-endpoint: ", c.CodecEndpoint.Validate())
 	return slices.Concat(problems,
 		validateAll("connections", c.Connections, connectionName),
-		validateAll("functions", c.Functions, functionName))
+		c.Functions.Problems("functions", function.Target.Validate),
+	)
 }
 
 func validateAll[T interface{ Validate() error }](key string, entries map[string]T, validName *regexp.Regexp) (problems []string) {

@@ -133,7 +133,7 @@ func (c *Config) Database() (string, error) {
 
 // AddFunctions maps more Lambda names, beside those of the file.
 func (c *Config) AddFunctions(functions map[string]function.Target) error {
-	problems := validateAll("functions", functions, functionName)
+	var problems []string
 	all := maps.Collect(maps.All(c.Functions))
 	for name, target := range functions {
 		if _, taken := all[name]; taken {
@@ -142,7 +142,7 @@ func (c *Config) AddFunctions(functions map[string]function.Target) error {
 		all[name] = target
 	}
 	c.Functions = all
-	return layer{origin: "options"}.blame(problems)
+	return layer{origin: "options"}.blame(append(problems, c.Functions.Problems("functions", function.Target.Validate)...))
 }
 
 // Build returns the worker's build, which is zero unless versioning is on.

@@ -1,0 +1,147 @@
+package integration
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/stepstead/stepstead/asl"
+	"github.com/stepstead/stepstead/internal/integration/httptask"
+	"github.com/stepstead/stepstead/internal/integration/mapping"
+	"github.com/stepstead/stepstead/internal/task"
+)
+
+// A Kind is a kind of resource by whose name a call is routed.
+type Kind string
+
+// The kinds. A call that is of no other kind is routed by its service.
+const (
+	KindFunction   Kind = "function"
+	KindQueue      Kind = "queue"
+	KindTopic      Kind = "topic"
+	KindJob        Kind = "job" // a task definition, a job definition or an EKS cluster
+	KindConnection Kind = "connection"
+	KindService    Kind = "service"
+)
+
+// A Route says where a call goes.
+type Route struct {
+	Kind Kind
+	// Name is the resource's bare name, or the service's. It is "" if it is computed at run time.
+	Name string
+	// Entry is the name or pattern under which the settings map the resource, or "".
+	Entry string
+	// To describes the destination, without secrets. It is "" for a call that is left to AWS.
+	To string
+}
+
+// toItself is the destination of a call that this process answers.
+const toItself = "Stepstead"
+
+// Route returns where Submit would send a call, of which it reads only Resource and Parameters. It calls nothing.
+func (c *Caller) Route(call task.Call) Route {
+	if call.Resource.Kind == asl.Activity {
+		return Route{Kind: KindService, Name: stepFunctionsModel, To: toItself}
+	}
+	a, failure := c.newAttempt(call)
+	if failure != nil {
+		return Route{}
+	}
+	return a.route()
+}
+
+// A subject says which parameter names the resource that an operation is routed by.
+type subject struct {
+	kind Kind
+	// parameters are alternatives.
+	parameters []path
+	// permission is the IAM action that a mapped call needs, and resourceType is what precedes the name in an ARN.
+	permission, resourceType string
+}
+
+// subjects has the operations that can be mapped, and the services of which all can.
+var subjects = map[string]subject{
+	"lambda:invoke":   {KindFunction, []path{"FunctionName"}, "lambda:InvokeFunction", "function:"},
+	"sqs":             {kind: KindQueue, parameters: []path{"QueueUrl"}},
+	"sns":             {kind: KindTopic, parameters: []path{"TopicArn", "TargetArn"}},
+	"ecs:runTask":     {KindJob, []path{"TaskDefinition"}, "ecs:RunTask", "task-definition/"},
+	"batch:submitJob": {KindJob, []path{"JobDefinition"}, "batch:SubmitJob", "job-definition/"},
+	"eks:runJob":      {KindJob, []path{"ClusterName"}, "eks:AccessKubernetesApi", "cluster/"},
+	"eks:call":        {KindJob, []path{"ClusterName"}, "eks:AccessKubernetesApi", "cluster/"},
+	"http:invoke":     {kind: KindConnection, parameters: []path{"InvocationConfig.ConnectionArn", "Authentication.ConnectionArn"}},
+}
+
+// subject returns the zero subject for a call that cannot be mapped.
+func (a *attempt) subject() subject {
+	service := strings.TrimPrefix(a.service.name, sdkPrefix)
+	if s, ok := subjects[service]; ok {
+		s.permission = service + ":" + strings.TrimSuffix(a.operation.Name, "Batch")
+		return s
+	}
+	return subjects[service+":"+a.action.name]
+}
+
+// resourceName returns the bare name of the call's subject, and any version or revision. A state
+// may give a name, a URL or an ARN. Mappings go by name alone, whatever the account and region.
+func (a *attempt) resourceName() (name, version string) {
+	s := a.subject()
+	for _, parameter := range s.parameters {
+		if a.computes(parameter) {
+			return computed, ""
+		}
+		name = cmp.Or(name, at[string](a.parameters, parameter))
+	}
+	if a.Resource.Kind == asl.LambdaFunction {
+		name = a.Resource.ARN
+	}
+	switch {
+	case s.kind == KindConnection:
+		return httptask.SplitConnection(name)
+	case s.resourceType == "":
+		name = strings.TrimSuffix(name, "/")
+		return name[strings.LastIndexAny(name, "/:")+1:], ""
+	}
+	if _, rest, isARN := strings.Cut(name, ":"+s.resourceType); isARN {
+		name = rest
+	}
+	name, version, _ = strings.Cut(name, ":")
+	return name, version
+}
+
+// computes reports whether a definition leaves a parameter, or the object that has it, to run time.
+func (a *attempt) computes(parameter path) bool {
+	outer, _, _ := strings.Cut(string(parameter), ".")
+	return a.allComputed || at[any](a.parameters, path(outer)) == asl.Dynamic{} || at[any](a.parameters, parameter) == asl.Dynamic{}
+}
+
+// route is the one place that decides where a call goes.
+func (a *attempt) route() Route {
+	options := &a.caller.options
+	r := Route{Kind: a.subject().kind}
+	r.Name, _ = a.resourceName()
+	switch {
+	case r.Name == computed:
+		r.Name = ""
+	case r.Kind == KindFunction:
+		r.Entry, r.To = destinationIn(options.Functions, r.Name)
+	case r.Kind == KindConnection:
+		if options.HasConnection != nil && options.HasConnection(r.Name) {
+			r.Entry, r.To = r.Name, "the connection's hosts"
+		}
+	case r.Name != "":
+		r.Entry, r.To = destinationIn(options.mappings(r.Kind), r.Name)
+	default:
+		r.Kind, r.Name = KindService, cmp.Or(a.service.model, a.service.name)
+	}
+	if a.operation != nil && a.caller.serves(a.operation) {
+		r.To = toItself
+	}
+	return r
+}
+
+func destinationIn[T interface{ Destination(name string) string }](table mapping.Table[T], name string) (key, destination string) {
+	key, entry := table.Find(name)
+	if key == "" {
+		return "", ""
+	}
+	return key, entry.Destination(name)
+}
