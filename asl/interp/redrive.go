@@ -38,6 +38,22 @@ type Resumption struct {
 	State string
 	// Within names the enclosing branches and items, outermost first, as in "Ship[2]".
 	Within []string
+	// FailsAgain is what [FailsAgain] says of the state.
+	FailsAgain bool
+}
+
+// FailsAgain reports whether a redrive that resumes at a state, which may be nil, is bound to fail there.
+// That is so for a Fail state, unless a state around it might retry or catch the failure.
+func FailsAgain(state *asl.State) bool {
+	if state == nil || state.Type != asl.FailState {
+		return false
+	}
+	for around := state.Parent; around != nil; around = around.Parent {
+		if len(around.Retry) > 0 || len(around.Catch) > 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // planRedrive returns where a redrive on the given machine would resume, or
@@ -51,7 +67,7 @@ func (x *Execution) planRedrive(machine *asl.Machine) ([]Resumption, error) {
 			mismatches, seen[err.Error()] = append(mismatches, err), true
 		}
 		if s.FanOut == nil || s.FanOut.busy == 0 {
-			plan = append(plan, Resumption{State: s.State, Within: s.place()})
+			plan = append(plan, Resumption{State: s.State, Within: s.place(), FailsAgain: FailsAgain(machine.State(s.State))})
 		}
 	}
 	return plan, errors.Join(mismatches...)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -31,7 +32,7 @@ func findExecutionsShape() *model.Shape {
 func redriveOnRevisionShape() *model.Shape {
 	return &model.Shape{Kind: model.Structure, Members: []*model.Member{
 		{Name: "executionArn", Shape: shapeNamed("Arn"), Required: true},
-		{Name: "revision", Shape: shapeNamed("Arn"), Required: true},
+		{Name: "revision", Shape: shapeNamed("Arn")},
 		{Name: "clientToken", Shape: shapeNamed("ClientToken")},
 	}}
 }
@@ -79,12 +80,12 @@ func (c *call) findExecutions(ctx context.Context, in wire.FindExecutionsInput) 
 }
 
 func (c *call) redriveOnRevision(ctx context.Context, in wire.RedriveOnRevisionInput) (out wire.RedriveOnRevisionOutput, err error) {
-	_, name, err := c.executionNamed(ctx, in.ExecutionARN, wire.MetadataOnly)
+	e, name, err := c.executionNamed(ctx, in.ExecutionARN, wire.MetadataOnly)
 	if err != nil {
 		return out, err
 	}
 	machine := name.With(arn.StateMachine, "")
-	revision, err := c.revisionNamed(ctx, machine, in.Revision)
+	revision, err := c.revisionNamed(ctx, machine, cmp.Or(in.Revision, e.RevisionID))
 	if errors.Is(err, store.ErrNotFound) {
 		return out, refuseResource("ResourceNotFound", in.Revision, "The state machine '%s' has no revision '%s'", machine, in.Revision)
 	} else if err != nil {

@@ -109,6 +109,9 @@ func toFindExecutions(s scope, in wire.FindExecutionsInput) requirement {
 
 // toRedriveOnRevision has an action of its own, since it changes an execution's definition and role.
 func toRedriveOnRevision(_ scope, in wire.RedriveOnRevisionInput) requirement {
+	if in.Revision == "" {
+		return requirement{resource: in.ExecutionARN, action: "RedriveExecution"}
+	}
 	return requirement{resource: in.ExecutionARN, also: []string{"RedriveExecution"}}
 }
 

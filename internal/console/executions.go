@@ -34,8 +34,8 @@ func (s search) refresh() time.Duration {
 
 func (r *request) search(machineARN string) (search, error) {
 	s := search{OfMachine: machineARN != "", Query: wire.FindExecutionsInput{
-		Machine: machineARN, Status: r.word("status"), Name: r.word("name"), State: r.param("state"),
-		Page: wire.Page{MaxResults: executionsPerPage, NextToken: r.param("token")},
+		Search: wire.Search{Machine: machineARN, Status: r.word("status"), Name: r.word("name"), State: r.param("state")},
+		Page:   wire.Page{MaxResults: executionsPerPage, NextToken: r.param("token")},
 	}}
 	if !s.OfMachine {
 		s.Query.Machine = r.word("machine")

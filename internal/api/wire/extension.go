@@ -15,38 +15,6 @@ const (
 	TraceExecution Operation[TraceExecutionInput, TraceExecutionOutput] = "Stepstead.TraceExecution"
 )
 
-// FindExecutionsInput picks Standard executions of a region. Each field that is set narrows the search.
-type FindExecutionsInput struct {
-	// Machine is the ARN of a machine, a version or an alias, or the end of one, as in "orders:live".
-	Machine string `json:"stateMachine,omitzero"`
-	Status  string `json:"status,omitzero"`
-	// Name is an execution's whole name.
-	Name string `json:"name,omitzero"`
-	// State is one of an execution's [FoundExecution.States].
-	State string `json:"state,omitzero"`
-	Page
-}
-
-// FindExecutionsOutput is a page of executions. The one that last started, was redriven or closed comes first.
-type FindExecutionsOutput struct {
-	Executions []FoundExecution `json:"executions"`
-	NextToken  string           `json:"nextToken,omitzero"`
-}
-
-type FoundExecution struct {
-	ARN        string        `json:"executionArn"`
-	Name       string        `json:"name"`
-	MachineARN string        `json:"stateMachineArn"`
-	Status     interp.Status `json:"status"`
-	StartedAt  time.Time     `json:"startDate"`
-	StoppedAt  time.Time     `json:"stopDate,omitzero"`
-	Redrives   int           `json:"redriveCount"`
-	// States has the state that it failed in. Otherwise it has, sorted, the states that it is in or was
-	// stopped in, including the enclosing Parallel and Map states.
-	States  []string `json:"states"`
-	Holdups []Holdup `json:"holdups,omitempty"`
-}
-
 // A Holdup keeps a running execution waiting, although its definition does not.
 type Holdup struct {
 	// Reason is "slot", "permission", "memory", "key" or "recovery".
@@ -64,8 +32,8 @@ const Latest = "latest"
 // RedriveOnRevisionInput asks for an execution to resume under another definition of its machine.
 type RedriveOnRevisionInput struct {
 	ExecutionARN string `json:"executionArn"`
-	// Revision is [Latest], the number or the ARN of a version, or the id of a revision.
-	Revision string `json:"revision"`
+	// Revision is [Latest], the number or the ARN of a version, or the id of a revision. If empty, it is the execution's own.
+	Revision string `json:"revision,omitzero"`
 	// DryRun only checks the request and says what would run.
 	DryRun bool `json:"dryRun,omitzero"`
 	// ClientToken makes the request safe to repeat.
@@ -88,6 +56,8 @@ type Resumption struct {
 	State string `json:"state"`
 	// Within names the enclosing branches and items, outermost first, as in "Ship[2]".
 	Within []string `json:"within,omitempty"`
+	// FailsAgain marks a Fail state that is bound to fail the execution again.
+	FailsAgain bool `json:"failsAgain,omitzero"`
 }
 
 // EraseInput asks for a closed Standard execution to be deleted, with its children.
