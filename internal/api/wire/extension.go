@@ -2,8 +2,6 @@ package wire
 
 import (
 	"time"
-
-	"github.com/stepstead/stepstead/asl/interp"
 )
 
 // The operations that Stepstead adds to Step Functions. Their times are RFC 3339.
