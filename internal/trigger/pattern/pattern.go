@@ -3,7 +3,7 @@
 // A pattern is kept as a list of alternatives, one for each way through its $or lists. An alternative
 // is a list of conditions, each on one field, and an event must meet them all.
 //
-// quamina is not used: it has no numeric ranges, cidr, suffix or $or.
+// quamina is not used: its patterns have no numeric ranges, cidr or $or.
 package pattern
 
 import (
