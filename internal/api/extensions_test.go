@@ -36,7 +36,7 @@ func TestFindExecutions(t *testing.T) {
 		refund, paid, declined = "refunds:waiting RUNNING Approval,Audit,Both", "orders:paid SUCCEEDED ", "orders:declined FAILED Charge"
 		stopped, waiting       = "orders:stopped ABORTED Approval", "orders:waiting RUNNING Approval"
 	)
-	for in, want := range map[wire.FindExecutionsInput][]string{
+	for in, want := range map[wire.Search][]string{
 		{}:                                     {refund, paid, declined, stopped, waiting},
 		{Machine: orders}:                      {paid, declined, stopped, waiting},
 		{Machine: orders + ":1"}:               {declined},
@@ -50,12 +50,12 @@ func TestFindExecutions(t *testing.T) {
 		{State: "Charge"}:                      {declined},
 		{State: "Charge", Status: "SUCCEEDED"}: nil,
 	} {
-		found := must(wire.FindExecutions.Call(t.Context(), s, in)).Executions
+		found := must(wire.FindExecutions.Call(t.Context(), s, wire.FindExecutionsInput{Search: in})).Executions
 		wantEqual(t, string(must(json.Marshal(in))), pluck(found, func(e wire.FoundExecution) string {
 			return strings.TrimPrefix(e.ARN, arnPrefix+"execution:") + " " + string(e.Status) + " " + strings.Join(e.States, ",")
 		}), want)
 	}
-	wantRefusal(t, failure(wire.FindExecutions.Call(t.Context(), s, wire.FindExecutionsInput{Status: "running"})),
+	wantRefusal(t, failure(wire.FindExecutions.Call(t.Context(), s, wire.FindExecutionsInput{Search: wire.Search{Status: "running"}})),
 		"ValidationException", "enum value set")
 }
 
