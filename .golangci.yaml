@@ -105,26 +105,29 @@ linters:
         below-engine:
           files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration}/**", "${base-path}/codec/**"]
           deny: [{ pkg: github.com/stepstead/stepstead/internal/engine, desc: *upward }]
-        below-api:
+        below-trigger:
           files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine}/**", "${base-path}/codec/**"]
+          deny: [{ pkg: github.com/stepstead/stepstead/internal/trigger, desc: *upward }]
+        below-api:
+          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,trigger}/**", "${base-path}/codec/**"]
           deny: [{ pkg: github.com/stepstead/stepstead/internal/api, desc: *upward }]
         below-authoring:
-          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,api}/**", "${base-path}/codec/**"]
+          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,trigger,api}/**", "${base-path}/codec/**"]
           deny: [{ pkg: github.com/stepstead/stepstead/internal/authoring, desc: *upward }]
         below-console:
-          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,api,authoring}/**", "${base-path}/codec/**"]
+          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,trigger,api,authoring}/**", "${base-path}/codec/**"]
           deny: [{ pkg: github.com/stepstead/stepstead/internal/console, desc: *upward }]
         below-activities:
-          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,api,authoring,console}/**", "${base-path}/codec/**"]
+          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,trigger,api,authoring,console}/**", "${base-path}/codec/**"]
           deny: [{ pkg: github.com/stepstead/stepstead/activities, desc: *upward }]
         below-workflows:
-          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,api,authoring,console}/**", "${base-path}/{codec,activities}/**"]
+          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,trigger,api,authoring,console}/**", "${base-path}/{codec,activities}/**"]
           deny: [{ pkg: github.com/stepstead/stepstead/workflows, desc: *upward }]
         below-worker:
-          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,api,authoring,console}/**", "${base-path}/{codec,activities,workflows}/**"]
+          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,trigger,api,authoring,console}/**", "${base-path}/{codec,activities,workflows}/**"]
           deny: [{ pkg: github.com/stepstead/stepstead/worker, desc: *upward }]
         below-service:
-          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,api,authoring,console}/**", "${base-path}/{codec,activities,workflows,worker}/**"]
+          files: ["!$test", "${base-path}/internal/{chore,source,secret,memory,auth,task,store,integration,engine,trigger,api,authoring,console}/**", "${base-path}/{codec,activities,workflows,worker}/**"]
           deny: [{ pkg: github.com/stepstead/stepstead/internal/service, desc: *upward }]
 
     exhaustive:

@@ -44,6 +44,8 @@ type Info struct {
 	// Traced is the machine's tracingConfiguration.enabled, and TraceHeader the traceHeader of the start. Only drivers read them.
 	Traced      bool
 	TraceHeader string
+	// TriggerDepth counts the rules that fired, one because of another, to start the execution. Only drivers read it.
+	TriggerDepth int
 
 	Input     *value.Doc
 	StartedAt time.Time

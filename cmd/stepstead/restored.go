@@ -14,6 +14,7 @@ import (
 	"github.com/stepstead/stepstead/internal/service"
 	"github.com/stepstead/stepstead/internal/service/config"
 	"github.com/stepstead/stepstead/internal/store"
+	"github.com/stepstead/stepstead/internal/trigger"
 	"github.com/stepstead/stepstead/worker"
 )
 
@@ -69,7 +70,7 @@ func restored(cmd *cobra.Command, what string, where awsclient.ConfigOptions, as
 		return err
 	}
 	defer db.Close()
-	recovery := engine.Recovery{Engine: engine.New(db, engine.Options{})}
+	recovery := engine.Recovery{Engine: engine.New(db, engine.Options{OnStatusChange: trigger.NewBuses(nil).Announce})}
 
 	carryOut := engine.Recovery.AfterStore
 	switch what {

@@ -51,14 +51,7 @@ func addData(e *wire.Execution, input, output string, failure *asl.Failure, incl
 
 // setRedriveStatus takes the reason that the execution cannot be redriven, or "".
 func setRedriveStatus(out *wire.Execution, reason string) {
-	switch out.WhyNotRedrivable = reason; {
-	case reason != "":
-		out.RedriveStatus = "NOT_REDRIVABLE"
-	case out.MapRunARN != "":
-		out.RedriveStatus = "REDRIVABLE_BY_MAP_RUN"
-	default:
-		out.RedriveStatus = "REDRIVABLE"
-	}
+	out.WhyNotRedrivable, out.RedriveStatus = reason, engine.RedriveStatus(reason, out.MapRunARN != "")
 }
 
 func (c *call) describeExecution(ctx context.Context, in wire.DescribeExecutionInput) (out wire.Execution, err error) {

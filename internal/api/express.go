@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api/wire"
@@ -18,16 +16,11 @@ import (
 
 var errNoExpress = refuse("UnsupportedOperation", "This server runs no Express executions")
 
-// expressARN returns an ARN that no other execution has, since Express names need not be unique.
-func expressARN(machine arn.ARN, name string) string {
-	return machine.With(arn.Express, name+":"+uuid.NewString()).String()
-}
-
 func (c *call) startExpress(ctx context.Context, start store.Start, machine arn.ARN) (wire.Execution, error) {
 	if c.options.Express == nil {
 		return wire.Execution{}, errNoExpress
 	}
-	start.ARN = expressARN(machine, start.Name)
+	start.ARN = express.NewARN(machine, start.Name)
 	startedAt, err := c.options.Express.Start(ctx, start)
 	return wire.Execution{ARN: start.ARN, StartedAt: epoch(startedAt)}, explain(explainExpress(err), machine)
 }
@@ -49,7 +42,7 @@ func (c *call) startSyncExecution(ctx context.Context, in wire.StartInput) (out 
 	case c.options.Express == nil:
 		return out, errNoExpress
 	}
-	start.ARN = expressARN(machine, start.Name)
+	start.ARN = express.NewARN(machine, start.Name)
 	c.startedARN = start.ARN
 	result, err := c.options.Express.Execute(ctx, start)
 	if err != nil {

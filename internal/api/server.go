@@ -25,6 +25,7 @@ import (
 	"github.com/stepstead/stepstead/internal/engine/express"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/store"
+	"github.com/stepstead/stepstead/internal/trigger"
 )
 
 // DefaultAccount is the account of an open server that was given none.
@@ -64,6 +65,8 @@ type Options struct {
 	Mocks func(machineName, testCase string) interp.MockFunc
 	// Express runs Express executions and TestState. Without it they are refused.
 	Express *express.Runner
+	// Triggers checks targets and delivers to them. The operations of EventBridge, Scheduler and Pipes need it.
+	Triggers *trigger.Dispatcher
 }
 
 // A Mount serves a path, such as "/console", and all below it. It gets the whole

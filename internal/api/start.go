@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"strings"
 
 	"github.com/google/uuid"
@@ -50,7 +49,8 @@ func (c *call) prepareStart(ctx context.Context, in wire.StartInput) (start stor
 	if err := cmp.Or(err, checkName(in.Name), inputErr); err != nil {
 		return start, named, err
 	}
-	if start, err = c.resolve(ctx, named); err != nil {
+	start, err = store.WithKeys(ctx, c.store, func(q store.Reader) (store.Start, error) { return q.NewStart(named) })
+	if err != nil {
 		return start, named, explain(err, named)
 	}
 	if mocked && (testCase == "" || c.options.Mocks == nil || c.options.Mocks(named.Name(), testCase) == nil) {
@@ -60,29 +60,8 @@ func (c *call) prepareStart(ctx context.Context, in wire.StartInput) (start stor
 	start.ARN = named.With(arn.Execution, start.Name).String()
 	start.Input, start.ParsedInput = input.Text(), input
 	start.TestCase, start.TraceHeader, start.Limits = testCase, c.traceHeader(in), c.options.Limits
+	start.Cause.Depth = c.caller.TriggerDepth
 	return start, named, nil
-}
-
-// resolve returns a Start that has the revision which a machine, a version or an
-// alias now stands for. Its error is the store's.
-func (c *call) resolve(ctx context.Context, named arn.ARN) (start store.Start, err error) {
-	m, err := c.activeOwner(ctx, named)
-	switch {
-	case err != nil:
-		return start, err
-	case named.Qualifier() == "":
-		return store.Start{Revision: m.Revision}, nil
-	case !named.IsAlias():
-		_, revision, err := c.versionRevision(ctx, m.ID, named.Version())
-		return store.Start{Revision: revision, VersionARN: named.String()}, err
-	}
-	alias, err := c.store.Alias(ctx, m.ID, named.Qualifier())
-	if err != nil {
-		return start, err
-	}
-	route := alias.Route(rand.IntN(store.TotalWeight))
-	revision, err := c.store.Revision(ctx, route.RevisionID)
-	return store.Start{Revision: revision, VersionARN: named.WithVersion(route.Version).String(), AliasARN: named.String()}, err
 }
 
 // traceHeader prefers the HTTP header to the member, as AWS does, unless the header is invalid.

@@ -13,6 +13,7 @@ import (
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/asl/interp/driver"
 	"github.com/stepstead/stepstead/asl/value"
+	"github.com/stepstead/stepstead/internal/engine/express"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/dataset"
 	"github.com/stepstead/stepstead/internal/integration/httptask"
@@ -218,7 +219,7 @@ func parseObject(text *string, complaint string) (*value.Object, error) {
 func (c *call) stateTestInfo(roleARN string, input *value.Doc) interp.Info {
 	machineName, name := uuid.NewString(), uuid.NewString()
 	return interp.Info{
-		ARN: expressARN(c.arn(arn.StateMachine, machineName), name), Name: name, Limits: c.options.Limits,
+		ARN: express.NewARN(c.arn(arn.StateMachine, machineName), name), Name: name, Limits: c.options.Limits,
 		MachineARN: c.arn(arn.StateMachine, machineName).String(), MachineName: machineName,
 		RoleARN: roleARN, Region: c.region, Express: true, Input: input, StartedAt: time.Now(),
 	}

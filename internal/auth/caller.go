@@ -20,6 +20,8 @@ type Caller struct {
 	KeyID string
 	// ExecutionARN is the execution whose Task state makes the call, if one does.
 	ExecutionARN string
+	// TriggerDepth is that execution's, and passes to the executions and the events that it causes.
+	TriggerDepth int
 	// Name is a key's name or a role's ARN, for logs.
 	Name string
 	// ARN is the principal, for messages and conditions.

@@ -72,6 +72,8 @@ type Options struct {
 	Mocks func(machineName, testCase string) interp.MockFunc
 	// OnEvents is called with each step's events once they are committed.
 	OnEvents func(Progress)
+	// OnStatusChange is called in the write that starts, redrives or closes an execution. Its error undoes that write.
+	OnStatusChange func(*store.Tx, StatusChange) error
 	// OnJobLeft is called for each .sync job that could not be stopped.
 	OnJobLeft func()
 	// MemoryLimit is that of the process, unless it is set.

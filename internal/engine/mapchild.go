@@ -35,7 +35,7 @@ func (c *MapRunClaim) StartOf(child interp.Child) store.Start {
 	origin := c.Parent.Origin
 	return store.Start{
 		Revision: c.Parent.Revision, ARN: child.ARN, Name: child.Name, Input: child.Input,
-		TraceHeader: origin.TraceHeader, TestCase: origin.TestCase, Limits: origin.Limits,
+		TraceHeader: origin.TraceHeader, TestCase: origin.TestCase, Limits: origin.Limits, Cause: store.Cause{Depth: origin.Cause.Depth},
 		Child: &store.Lineage{
 			MapRun: c.ID, MapRunARN: c.ARN, ParentARN: c.ExecutionARN, Ordinal: child.Ordinal, Items: child.Items,
 			State: c.Plan.State, Label: arn.Of(c.Plan.MachineARN).Label(),

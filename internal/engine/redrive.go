@@ -88,6 +88,18 @@ func (e *Engine) WhyNotRedrivable(ctx context.Context, record *store.Execution) 
 	return erasingReason, nil
 }
 
+// RedriveStatus returns AWS's word for whether an execution can be redriven. The reason is empty if it can.
+func RedriveStatus(whyNot string, isChild bool) string {
+	switch {
+	case whyNot != "":
+		return "NOT_REDRIVABLE"
+	case isChild:
+		return "REDRIVABLE_BY_MAP_RUN"
+	default:
+		return "REDRIVABLE"
+	}
+}
+
 // redrive resumes the execution in memory, on another revision if that is not nil.
 func (x *execution) redrive(tx *store.Tx, revision *store.Revision) ([]interp.Resumption, error) {
 	current := x.record.Revision

@@ -24,27 +24,39 @@ func (e *Engine) StartExecution(ctx context.Context, start store.Start) (started
 	if _, err := start.Revision.Machine(); err != nil { // compiled outside the write
 		return time.Time{}, err
 	}
-	id := store.NewID()
-	err = e.store.Write(ctx, func(tx *store.Tx) error {
-		if err := tx.KeepActive(start.Revision); err != nil {
-			return err
-		}
-		record := newRecord(id, start)
-		record.Origin.Waiter, _ = ctx.Value(waiterKey{}).(*store.Message)
-		x, err := e.begin(tx, record)
-		if errors.Is(err, ErrExecutionExists) {
-			startedAt, err = repeatedStart(tx, record)
-			return err
-		} else if err != nil {
-			return err
-		}
-		if err := linkToStarter(tx, id, start.StartedBy); err != nil {
-			return err
-		}
-		startedAt = record.StartedAt
-		return e.save(tx, x)
+	waiter, _ := ctx.Value(waiterKey{}).(*store.Message)
+	err = e.store.Write(ctx, func(tx *store.Tx) (err error) {
+		startedAt, err = e.start(tx, start, waiter)
+		return err
 	})
 	return startedAt, err
+}
+
+// StartIn is [Engine.StartExecution] as part of a write. It has written nothing if it
+// returns [ErrExecutionExists], [store.ErrMachineDeleting] or [store.ErrNotFound].
+func (e *Engine) StartIn(tx *store.Tx, start store.Start) (err error) {
+	if start.Revision, err = tx.Unseal(start.Revision); err == nil {
+		_, err = e.start(tx, start, nil)
+	}
+	return err
+}
+
+func (e *Engine) start(tx *store.Tx, start store.Start, waiter *store.Message) (startedAt time.Time, err error) {
+	if err := tx.KeepActive(start.Revision); err != nil {
+		return time.Time{}, err
+	}
+	record := newRecord(store.NewID(), start)
+	record.Origin.Waiter = waiter
+	x, err := e.begin(tx, record)
+	if errors.Is(err, ErrExecutionExists) {
+		return repeatedStart(tx, record)
+	} else if err != nil {
+		return time.Time{}, err
+	}
+	if err := linkToStarter(tx, record.ExecutionID, start.StartedBy); err != nil {
+		return time.Time{}, err
+	}
+	return record.StartedAt, e.save(tx, x)
 }
 
 // A context holds under waiterKey the message that an execution started with it posts when
@@ -59,7 +71,9 @@ func newRecord(id string, start store.Start) *store.Execution {
 		},
 		Revision: start.Revision,
 		Input:    start.Input,
-		Origin:   store.Origin{TraceHeader: start.TraceHeader, TestCase: start.TestCase, TokenKey: rand.Text(), Limits: start.Limits, Child: start.Child},
+		Origin: store.Origin{
+			TraceHeader: start.TraceHeader, TestCase: start.TestCase, TokenKey: rand.Text(), Limits: start.Limits, Child: start.Child, Cause: start.Cause,
+		},
 	}
 	if start.Child != nil {
 		record.Label = start.Child.Label

@@ -167,10 +167,10 @@ func (e *Engine) saveChanges(tx *store.Tx, x *execution, changes *interp.Changes
 			return err
 		}
 	}
-	if x.closing() {
-		return e.saveEnding(tx, x)
+	if err := e.announceOpening(tx, x, changes.Events); err != nil || !x.closing() {
+		return err
 	}
-	return nil
+	return e.saveEnding(tx, x)
 }
 
 func (e *Engine) saveEnding(tx *store.Tx, x *execution) error {
@@ -179,6 +179,9 @@ func (e *Engine) saveEnding(tx *store.Tx, x *execution) error {
 		tx.Notify(x.record.ExecutionID) // it may have calls in flight
 	}
 	if err := tx.CloseExecution(x.record, end); err != nil {
+		return err
+	}
+	if err := e.announce(tx, x, end.At, end); err != nil {
 		return err
 	}
 	switch origin := x.record.Origin; {

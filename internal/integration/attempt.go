@@ -91,8 +91,13 @@ func (c *Caller) resume(call task.Call, submitted *value.Doc) (*attempt, *asl.Fa
 	return a, failure
 }
 
-// machineARN is the unqualified ARN of the state machine that makes the call.
-func machineARN(call task.Call) string { return arn.Of(call.ExecutionARN).Machine().String() }
+// machineARN is the unqualified ARN of the state machine that makes the call, or the ARN of the trigger that does.
+func machineARN(call task.Call) string {
+	if caller := arn.Of(call.ExecutionARN); caller.Service != "" && caller.Service != "states" {
+		return call.ExecutionARN
+	}
+	return arn.Of(call.ExecutionARN).Machine().String()
+}
 
 // maxReplyBytes is where reading a reply stops. It leaves room for XML, which
 // is several times the size of the result that it becomes.

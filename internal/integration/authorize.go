@@ -28,7 +28,7 @@ func (a *attempt) exchange(ctx context.Context, request awsclient.Request) (*aws
 		if err != nil {
 			return nil, err
 		}
-		return a.caller.client.Call(auth.WithCaller(ctx, p.asCaller(a.ExecutionARN)), request)
+		return a.caller.client.Call(auth.WithCaller(ctx, p.asCaller(a.Call)), request)
 	}
 	var err error
 	request.Credentials, err = a.authorize(ctx, a.needsOf(request.Operation, request.Input))
@@ -127,15 +127,20 @@ func (a *attempt) askForChild(ctx context.Context, name string, input *value.Obj
 		return nil, err
 	}
 	child := a.childMachine()
-	start := policy.Request{Action: "states:StartExecution", Resource: child.With(arn.StateMachine, "").String()}
-	if qualifier := child.Qualifier(); qualifier != "" {
-		start.Context = map[string][]string{policy.MachineQualifier: {qualifier}}
-	}
-	if err := p.check(start); err != nil && a.submitted == nil { // a child that has started is awaited in any case
+	if err := p.check(ToStart(child)); err != nil && a.submitted == nil { // a child that has started is awaited in any case
 		return nil, a.asRefusal(operation, err)
 	}
-	caller := p.asCaller(a.ExecutionARN)
+	caller := p.asCaller(a.Call)
 	child.Resource = "" // leaves the partition, region and account
 	caller.Unrestricted = child.String() == p.ARN("states", "") || p.unchecked
 	return a.caller.client.Call(auth.WithCaller(ctx, caller), a.request(operation, input))
+}
+
+// ToStart returns what a role must be allowed in order to start a machine, a version or an alias.
+func ToStart(machine arn.ARN) policy.Request {
+	start := policy.Request{Action: "states:StartExecution", Resource: machine.With(arn.StateMachine, "").String()}
+	if qualifier := machine.Qualifier(); qualifier != "" {
+		start.Context = map[string][]string{policy.MachineQualifier: {qualifier}}
+	}
+	return start
 }

@@ -60,6 +60,18 @@ func (c *Caller) Access(ctx context.Context, call task.Call, action, resourceARN
 	return p.credentials, nil
 }
 
+// CheckLocal returns nil if a call's role may make a request that Stepstead itself carries out.
+func (c *Caller) CheckLocal(call task.Call, request policy.Request) error {
+	p, err := c.principalOf(call, toStepstead)
+	if err != nil {
+		return err
+	}
+	return p.check(request)
+}
+
+// NeedsRole reports whether a call must have a role.
+func (c *Caller) NeedsRole() bool { return !c.options.Unchecked }
+
 // A destination says who answers a call, and so who can check it.
 type destination bool
 
@@ -189,6 +201,9 @@ func (p *principal) sessionARN() string {
 }
 
 // asCaller returns the role, in an execution, as a caller of Stepstead's own API.
-func (p *principal) asCaller(executionARN string) auth.Caller {
-	return auth.Caller{ExecutionARN: executionARN, Name: p.arn, ARN: p.arn, Account: p.Account, Policy: p.policy(), Unrestricted: p.unchecked}
+func (p *principal) asCaller(call task.Call) auth.Caller {
+	return auth.Caller{
+		ExecutionARN: call.ExecutionARN, TriggerDepth: call.TriggerDepth,
+		Name: p.arn, ARN: p.arn, Account: p.Account, Policy: p.policy(), Unrestricted: p.unchecked,
+	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/stepstead/stepstead/internal/service/telemetry"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/task"
+	"github.com/stepstead/stepstead/internal/trigger"
 	"github.com/stepstead/stepstead/worker"
 )
 
@@ -48,7 +49,8 @@ func (s *Service) openStore(ctx context.Context) (err error) {
 		return err
 	}
 	s.onStop(func(context.Context) error { return s.Store.Close() })
-	s.Engine = engine.New(s.Store, engine.Options{Logger: s.options.Logger, Mocks: s.mocks.Lookup, OnJobLeft: s.telemetry.JobLeft, OnEvents: func(progress engine.Progress) {
+	s.buses = trigger.NewBuses(s.options.Logger)
+	s.Engine = engine.New(s.Store, engine.Options{Logger: s.options.Logger, OnStatusChange: s.buses.Announce, Mocks: s.mocks.Lookup, OnJobLeft: s.telemetry.JobLeft, OnEvents: func(progress engine.Progress) {
 		s.telemetry.Progress(progress)
 		s.logEvents(progress)
 	}})
@@ -132,7 +134,7 @@ func (s *Service) startExpress(ctx context.Context) error {
 	s.api = api.New(api.Options{
 		Engine: s.Engine, WorkflowID: s.runtime.WorkflowID, Logger: logger, Observe: s.telemetry.Request, Mounts: append(mounts, s.consoleMount()),
 		Keys: s.accessKeys, Insecure: settings.InsecureNoAuth, Account: settings.Account, Limits: settings.Limits(),
-		CheckTask: s.integrations.CheckTask, Needs: s.integrations.Needs, Mocks: s.mocks.Lookup, Express: s.express, Ready: s.checkWorking, MaxBacklog: settings.MaxBacklog,
+		CheckTask: s.integrations.CheckTask, Needs: s.integrations.Needs, Mocks: s.mocks.Lookup, Express: s.express, Triggers: s.triggers, Ready: s.checkWorking, MaxBacklog: settings.MaxBacklog,
 	})
 	cancel, done := spawn(ctx, s.express.Run)
 	s.stopWithinGrace(func() { <-done }) // another process reruns the asynchronous executions that are left

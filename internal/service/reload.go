@@ -14,6 +14,7 @@ import (
 	"github.com/stepstead/stepstead/codec"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/policy"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/service/config"
@@ -79,3 +80,9 @@ func (l *latestIntegrations) Route(call task.Call) integration.Route { return l.
 func (l *latestIntegrations) CheckTask(use asl.TaskUse) []asl.TaskProblem {
 	return l.Load().CheckTask(use)
 }
+
+func (l *latestIntegrations) CheckLocal(call task.Call, request policy.Request) error {
+	return l.Load().CheckLocal(call, request)
+}
+
+func (l *latestIntegrations) NeedsRole() bool { return l.Load().NeedsRole() }

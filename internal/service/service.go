@@ -29,6 +29,7 @@ import (
 	"github.com/stepstead/stepstead/internal/service/telemetry"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/task"
+	"github.com/stepstead/stepstead/internal/trigger"
 	"github.com/stepstead/stepstead/worker"
 )
 
@@ -90,6 +91,8 @@ type Service struct {
 	integrations latestIntegrations
 	caller       task.Caller // the integrations, with telemetry
 	express      *express.Runner
+	buses        *trigger.Buses
+	triggers     *trigger.Dispatcher
 	runtime      *worker.Runtime
 	worker       *engine.Worker // nil in serve
 	api          *api.Server
@@ -113,7 +116,7 @@ func Start(ctx context.Context, options Options) (_ *Service, err error) {
 	// flight may still use the API, and what it commits needs the lease and the outbox.
 	parts := []func(context.Context) error{
 		s.loadAccessKeys, s.openKeyring, s.startTelemetry, s.openExecutionLog, s.openStore, s.startMonitor,
-		s.connect, s.holdLease, s.shareSettings, s.startOutbox, s.startExpress,
+		s.connect, s.holdLease, s.shareSettings, s.startOutbox, s.makeTriggers, s.startExpress,
 	}
 	if options.Host != nil {
 		parts = append(parts, s.makeHandler)
@@ -124,7 +127,7 @@ func Start(ctx context.Context, options Options) (_ *Service, err error) {
 		parts = append(parts, s.awaitTemporal)
 	}
 	if options.Role != API {
-		parts = append(parts, s.deliverEvents, s.startWorker)
+		parts = append(parts, s.deliverEvents, s.startWorker, s.startDeliveries)
 	}
 	for _, start := range parts {
 		if err := start(ctx); err != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"time"
 
 	"github.com/stepstead/stepstead/asl/interp"
@@ -26,19 +27,22 @@ type Standing struct {
 func (tx *Tx) LockExecution(id string) (commit Commit, standing Standing, err error) {
 	err = tx.row(`
 		SELECT stamp, logged_commits, NOT EXISTS (SELECT 1 FROM machines WHERE machines.id = executions.machine_id AND machines.status = $2),
-		`+isHeld(`executions.id`)+` FROM executions WHERE id = $1 FOR NO KEY UPDATE`,
-		id, Active).Scan(&commit.ID, &commit.Logged, &standing.MachineDeleted, &standing.Held)
+		`+isHeld(`executions.id`)+`, `+rulesRevision+` FROM executions WHERE id = $1 FOR NO KEY UPDATE`,
+		id, Active).Scan(&commit.ID, &commit.Logged, &standing.MachineDeleted, &standing.Held, &tx.rulesRevision)
 	return commit, standing, err
 }
 
 // InsertExecution inserts nothing if the execution's name is taken.
 func (tx *Tx) InsertExecution(e *Execution) (inserted bool, err error) {
 	s, id := tx.store, e.ExecutionID
-	count, err := tx.count(`
+	err = tx.row(`
 		INSERT INTO executions (id, arn, name, machine_id, revision_id, version_arn, alias_arn, label, status, started_at, changed_at, epoch)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11) ON CONFLICT DO NOTHING`,
-		id, e.ARN, e.Name, e.Revision.MachineID, e.Revision.ID, e.VersionARN, e.AliasARN, e.Label, string(e.Status), micros(e.StartedAt), e.Epoch)
-	if err != nil || count == 0 {
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11) ON CONFLICT DO NOTHING RETURNING `+rulesRevision,
+		id, e.ARN, e.Name, e.Revision.MachineID, e.Revision.ID, e.VersionARN, e.AliasARN, e.Label, string(e.Status), micros(e.StartedAt), e.Epoch).
+		Scan(&tx.rulesRevision)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	} else if err != nil {
 		return false, err
 	}
 	return true, tx.exec(`INSERT INTO execution_data (execution_id, origin, input) VALUES ($1, $2, $3)`,

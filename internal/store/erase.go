@@ -56,6 +56,9 @@ func (tx *Tx) DeleteChildren(r *MapRun, from, to int64) error {
 
 // DeleteExecution deletes an execution with all its rows. Its Map Runs must have no children left.
 func (tx *Tx) DeleteExecution(id string) error {
+	if err := tx.exec(`DELETE FROM deliveries WHERE execution_arn <> '' AND execution_arn = (SELECT arn FROM executions WHERE id = $1)`, id); err != nil {
+		return err
+	}
 	if err := tx.exec(`DELETE FROM executions WHERE id = $1`, id); err != nil {
 		return err
 	}

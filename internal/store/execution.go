@@ -103,6 +103,7 @@ type Origin struct {
 	TokenKey string `json:"tokenKey"`
 	// Waiter goes into the outbox when the execution closes.
 	Waiter *Message `json:"waiter,omitzero"`
+	Cause  Cause    `json:"cause,omitzero"`
 
 	Limits interp.Limits `json:"limits,omitzero"`
 	Child  *Lineage      `json:"child,omitzero"`
@@ -118,7 +119,7 @@ func (e *Execution) MachineName() string { return labelled(e.Revision.MachineNam
 func (e *Execution) Info() interp.Info {
 	start := Start{
 		Revision: e.Revision, ARN: e.ARN, Name: e.Name, VersionARN: e.VersionARN, AliasARN: e.AliasARN,
-		Input: e.Input, Limits: e.Origin.Limits, Child: e.Origin.Child, TraceHeader: e.Origin.TraceHeader,
+		Input: e.Input, Limits: e.Origin.Limits, Child: e.Origin.Child, TraceHeader: e.Origin.TraceHeader, Cause: e.Origin.Cause,
 	}
 	return start.Info(e.StartedAt)
 }

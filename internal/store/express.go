@@ -29,13 +29,14 @@ type expressData struct {
 	Limits     interp.Limits `json:"limits,omitzero"`
 
 	TraceHeader string `json:"traceHeader,omitzero"`
+	Cause       Cause  `json:"cause,omitzero"`
 }
 
 // AcceptExpress records that a worker is about to run an Express execution.
 // ErrNotFound means that the machine is gone.
 func (s *Store) AcceptExpress(ctx context.Context, workerID string, start Start) (ExpressStart, error) {
 	accepted := ExpressStart{ID: NewID(), Start: start}
-	data := expressData{start.ARN, start.Name, start.VersionARN, start.AliasARN, start.Input, start.TestCase, start.Limits, start.TraceHeader}
+	data := expressData{start.ARN, start.Name, start.VersionARN, start.AliasARN, start.Input, start.TestCase, start.Limits, start.TraceHeader, start.Cause}
 	return accepted, s.Write(ctx, func(tx *Tx) error {
 		if err := tx.KeepActive(start.Revision); err != nil {
 			return err
@@ -126,7 +127,7 @@ func (s *Store) openExpress(q querier, into *ExpressStart, revisionID string, se
 	err = errors.Join(err, k.cell(expressStartData, into.ID).openJSON(sealed, &data))
 	into.Start = Start{
 		Revision: revision, ARN: data.ARN, Name: data.Name, VersionARN: data.VersionARN, AliasARN: data.AliasARN,
-		Input: data.Input, TestCase: data.TestCase, Limits: data.Limits, TraceHeader: data.TraceHeader,
+		Input: data.Input, TestCase: data.TestCase, Limits: data.Limits, TraceHeader: data.TraceHeader, Cause: data.Cause,
 	}
 	return err
 }

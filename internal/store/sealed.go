@@ -27,6 +27,10 @@ const (
 	revisionSettings   sealedColumn = "revisions.settings"
 	executionOrigin    sealedColumn = "execution_data.origin"
 	messageData        sealedColumn = "outbox.data"
+	triggerSpec        sealedColumn = "triggers.spec"
+	triggerTags        sealedColumn = "triggers.tags"
+	deliveryData       sealedColumn = "deliveries.data"
+	deliveryFailure    sealedColumn = "deliveries.failure"
 )
 
 // These are sealed with the machine's own key, if it has one.
@@ -71,6 +75,10 @@ var sealedLayouts = []sealedLayout{
 	{revisionDefinition, "id", "id"},
 	{messageData, "id", ""},
 	{messageJob, "id", "data"}, // a message outlives its revision, and names the key itself
+	{triggerSpec, "arn", ""},
+	{triggerTags, "arn", ""},
+	{deliveryData, "id", ""},
+	{deliveryFailure, "id", ""},
 	{expressStartData, "id", "revision_id"},
 	{checkpointData, "execution_id, slot", revisionOfExecution},
 	{commitLogData, "execution_id, number", revisionOfExecution},

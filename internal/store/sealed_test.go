@@ -44,6 +44,8 @@ var clearColumns = map[string]string{
 	"map_runs":       "arn execution_id status verdict progress",
 	"map_children":   "status",
 	"sessions":       "id",
+	"triggers":       "arn kind account region parent name last_result",
+	"deliveries":     "id account region trigger_arn target_arn execution_arn",
 	"outbox":         "id",
 	"write_probes":   "id data", // random bytes
 	"processes":      "worker_id summary",
@@ -131,6 +133,11 @@ func fillEveryColumn(t *testing.T, db *enginetest.DB, text string) (token string
 	db.Check(err)
 	_, err = claim.Exchange(ctx, []interp.Child{{Items: 1, Status: interp.Succeeded, Output: input}}, 0)
 	db.Check(err)
+
+	db.Check(db.Write(ctx, func(tx *store.Tx) error {
+		return errors.Join(tx.InsertTrigger(&store.Trigger{ARN: "rule", Kind: store.Rule, Spec: []byte(input)}, tags),
+			tx.InsertDelivery(store.Delivery{ID: "failed"}, text), tx.UpdateDelivery(store.Delivery{ID: "failed", Failure: asl.NewFailure(text, text)}))
+	}))
 
 	db.CreateWork(store.Encryption{}, tags)
 	db.Settle(db.Begin(db.Define("offers", withVariables(enginetest.QueuesWork, text)), "run", input).Generation)

@@ -61,6 +61,8 @@ type Tx struct {
 	committed []func()
 	topics    []string // to notify
 	steps     []rememberedStep
+	// rulesRevision is nil until a statement has read it.
+	rulesRevision *int64
 }
 
 // Outside returns a Reader that is no part of the write, and so may be used after it.

@@ -48,7 +48,7 @@ func (q Reader) CountClosedBefore(cutoff time.Time) (count int64, err error) {
 }
 
 // Sweep deletes the executions that closed longer ago than the retention period, which frees their
-// names, and then their Map Runs and the revisions that nothing needs. It returns the number of
+// names, and then their Map Runs, the revisions that nothing needs and the deliveries that failed as long ago. It returns the number of
 // executions. If a longer retention is stored meanwhile, it deletes no more of them.
 // It leaves those that are being erased, since their children are found through them.
 func (s *Store) Sweep(ctx context.Context, retention time.Duration) (total int64, err error) {
@@ -65,5 +65,5 @@ func (s *Store) Sweep(ctx context.Context, retention time.Duration) (total int64
 			return total, err
 		}
 	}
-	return total, errors.Join(s.sweepMapRuns(ctx), s.sweepRevisions(ctx, cutoff))
+	return total, errors.Join(s.sweepMapRuns(ctx), s.sweepRevisions(ctx, cutoff), s.sweepDeliveries(ctx, cutoff))
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/stepstead/stepstead/asl/value"
 )
 
-// A Call is one attempt of a Task state.
+// A Call is one attempt of a Task state, or of a trigger's delivery, which has the trigger's ARN as its ExecutionARN.
 type Call struct {
 	Resource asl.Resource
 	// Parameters is the state's effective input, as JSON.
@@ -39,6 +39,7 @@ type Call struct {
 	Region        string
 	Traced        bool
 	TraceHeader   string
+	TriggerDepth  int
 
 	// MaxPayloadBytes is the execution's limit on a result. Zero means AWS's.
 	MaxPayloadBytes int
@@ -61,6 +62,7 @@ func NewCall(executionID string, info interp.Info, job interp.Job) Call {
 		Region:        info.Region,
 		Traced:        info.Traced,
 		TraceHeader:   info.TraceHeader,
+		TriggerDepth:  info.TriggerDepth,
 
 		MaxPayloadBytes: info.Limits.PayloadBytes,
 	}

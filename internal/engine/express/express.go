@@ -16,8 +16,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/google/uuid"
 	"go.uber.org/zap"
 
+	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/memory"
@@ -98,6 +100,11 @@ func New(options Options) *Runner {
 	}
 	r.lifetime, r.halt = context.WithCancelCause(markNested(context.Background()))
 	return r
+}
+
+// NewARN returns an ARN that no other execution has, since Express names need not be unique.
+func NewARN(machine arn.ARN, name string) string {
+	return machine.With(arn.Express, name+":"+uuid.NewString()).String()
 }
 
 // A Result is how a synchronous execution went.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/memory"
+	"github.com/stepstead/stepstead/internal/store"
 )
 
 // readTimeout is well within Prometheus's default of ten seconds for a scrape.
@@ -50,6 +51,21 @@ func (t *Telemetry) WatchWorker(w *engine.Worker, r *engine.Reconciler) {
 		func(context.Context) (float64, error) { return float64(w.MaxCalls), nil })
 	t.gauge("stepstead_call_slots_used", "Calls that this worker has in flight.",
 		func(context.Context) (float64, error) { return float64(w.CallsInFlight()), nil })
+}
+
+// WatchDeliveries exports how much the triggers have yet to deliver.
+func (t *Telemetry) WatchDeliveries(s *store.Store) {
+	export := func(name, help string, pick func(store.DeliveryCounts) int64) {
+		t.gauge(name, help, func(ctx context.Context) (total float64, err error) {
+			byTrigger, err := s.Read(ctx).CountDeliveries()
+			for _, counts := range byTrigger {
+				total += float64(pick(counts))
+			}
+			return total, err
+		})
+	}
+	export("stepstead_deliveries_pending", "Deliveries that will be tried.", func(c store.DeliveryCounts) int64 { return c.Pending })
+	export("stepstead_deliveries_failed", "Deliveries that were given up, and are kept.", func(c store.DeliveryCounts) int64 { return c.Failed })
 }
 
 // WatchSettings exports how many settings differ between this process and others.

@@ -24,6 +24,7 @@ import (
 
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/engine"
+	"github.com/stepstead/stepstead/internal/trigger"
 )
 
 // seconds are the buckets of every histogram: from an API call to the longest Lambda call.
@@ -45,6 +46,7 @@ type Telemetry struct {
 	tracers  *tracers // nil if tracing is off
 
 	requests, closed, calls     *prometheus.CounterVec
+	deliveries                  *prometheus.CounterVec
 	requestSeconds, callSeconds *prometheus.HistogramVec
 	started, redriven, jobsLeft prometheus.Counter
 }
@@ -68,10 +70,14 @@ func New(ctx context.Context, logger *zap.Logger) (*Telemetry, error) {
 		jobsLeft:       counter("stepstead_jobs_left_total", "Jobs of .sync tasks that could not be stopped.").WithLabelValues(),
 		closed:         counter("stepstead_executions_closed_total", "Executions closed.", "status"),
 		calls:          counter("stepstead_task_calls_total", "Calls that tasks made.", "service", "outcome"),
+		deliveries:     counter("stepstead_trigger_attempts_total", "Attempts of triggers to reach their targets.", "result"),
 		callSeconds:    histogram("stepstead_task_call_duration_seconds", "Time that a task's call took.", "service"),
 	}
 	for _, status := range closingStatuses {
 		t.closed.WithLabelValues(string(status)) // so that the first failure is an increase
+	}
+	for _, result := range []trigger.Result{trigger.Delivered, trigger.Retrying, trigger.DeadLettered, trigger.Failed} {
+		t.deliveries.WithLabelValues(string(result))
 	}
 
 	exporter, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo(), otelprometheus.WithoutTargetInfo())
@@ -111,6 +117,11 @@ func (t *Telemetry) Started() { t.started.Inc() }
 
 // JobLeft counts a job that could not be stopped.
 func (t *Telemetry) JobLeft() { t.jobsLeft.Inc() }
+
+// Delivery counts an attempt of a trigger to reach a target.
+func (t *Telemetry) Delivery(result trigger.Result) {
+	t.deliveries.WithLabelValues(string(result)).Inc()
+}
 
 // Closed counts an execution's end.
 func (t *Telemetry) Closed(status interp.Status) { t.closed.WithLabelValues(string(status)).Inc() }

@@ -2,6 +2,52 @@
 
 -- Triggers and their deliveries.
 
+-- Buses, rules, API destinations, schedule groups, schedules, pipes and webhooks.
+CREATE TABLE triggers (
+    arn            TEXT PRIMARY KEY,
+    kind           TEXT NOT NULL,
+    account        TEXT NOT NULL,
+    region         TEXT NOT NULL,
+    -- The name of a rule's bus or of a schedule's group.
+    parent         TEXT NOT NULL,
+    name           TEXT NOT NULL,
+    enabled        BOOLEAN NOT NULL,
+    revision       BIGINT NOT NULL,
+    created_at     BIGINT NOT NULL,
+    updated_at     BIGINT NOT NULL,
+    next_firing_at BIGINT NOT NULL,
+    last_firing_at BIGINT NOT NULL DEFAULT 0,
+    last_result    TEXT NOT NULL DEFAULT '',
+    spec           BYTEA NOT NULL,
+    tags           BYTEA NOT NULL
+);
+CREATE INDEX triggers_by_kind ON triggers (kind, account, region, parent, arn);
+CREATE INDEX triggers_by_next_firing ON triggers (next_firing_at) WHERE next_firing_at <> 0;
+
+-- Random, and new with each change to a rule. It tells whether a process's copy of the rules is current.
+ALTER TABLE installation ADD COLUMN rules_revision BIGINT NOT NULL DEFAULT 0;
+
+-- What a trigger has yet to hand to a target. A row outlives its trigger.
+CREATE TABLE deliveries (
+    id            TEXT PRIMARY KEY,
+    account       TEXT NOT NULL,
+    region        TEXT NOT NULL,
+    trigger_arn   TEXT NOT NULL,
+    target_arn    TEXT NOT NULL,
+    execution_arn TEXT NOT NULL,
+    queued_at     BIGINT NOT NULL,
+    due_at        BIGINT NOT NULL,
+    attempts      BIGINT NOT NULL DEFAULT 0,
+    -- When it was given up, or 0.
+    failed_at     BIGINT NOT NULL DEFAULT 0,
+    failure       BYTEA,
+    data          BYTEA NOT NULL
+);
+CREATE INDEX deliveries_by_due ON deliveries (due_at, trigger_arn) WHERE failed_at = 0;
+CREATE INDEX deliveries_failed ON deliveries (failed_at) WHERE failed_at <> 0;
+CREATE INDEX deliveries_troubled ON deliveries (account, region, queued_at, id) WHERE failure IS NOT NULL;
+CREATE INDEX deliveries_by_execution ON deliveries (execution_arn) WHERE execution_arn <> '';
+
 
 -- Finding executions.
 

@@ -1,0 +1,83 @@
+package wire
+
+import "time"
+
+// Stepstead's own operations on triggers of every kind.
+const (
+	ListTriggers     Operation[ListTriggersInput, ListTriggersOutput] = "Stepstead.ListTriggers"
+	SetTriggerState  Operation[SetTriggerStateInput, Empty]           = "Stepstead.SetTriggerState"
+	ListDeliveries   Operation[DeliveriesInput, ListDeliveriesOutput] = "Stepstead.ListDeliveries"
+	ResendDeliveries Operation[ResendInput, Resent]                   = "Stepstead.ResendDeliveries"
+)
+
+// ListTriggersInput asks for the rules, schedules, pipes and webhooks that the caller may describe.
+type ListTriggersInput struct {
+	// Kind, if not empty, is rule, schedule, pipe or webhook.
+	Kind string `json:"kind,omitzero"`
+	Page
+}
+
+type ListTriggersOutput struct {
+	Triggers  []Trigger `json:"triggers"`
+	NextToken string    `json:"nextToken,omitzero"`
+}
+
+// A Trigger is a rule, a schedule, a pipe or a webhook.
+type Trigger struct {
+	ARN  string `json:"arn"`
+	Kind string `json:"kind"`
+	// Parent is the name of a rule's bus or of a schedule's group.
+	Parent  string `json:"parent,omitzero"`
+	Name    string `json:"name"`
+	Enabled bool   `json:"enabled"`
+	// FiresOn is its schedule, its pattern, its queue or its path.
+	FiresOn    string   `json:"firesOn"`
+	TargetARNs []string `json:"targetArns"`
+
+	NextFiringAt time.Time `json:"nextFiringAt,omitzero"`
+	LastFiringAt time.Time `json:"lastFiringAt,omitzero"`
+	// LastResult is DELIVERED, RETRYING, DEAD_LETTERED or FAILED.
+	LastResult string `json:"lastResult,omitzero"`
+	// Pending counts its deliveries that will be tried, and Failed those that were given up.
+	Pending int64 `json:"pending,omitzero"`
+	Failed  int64 `json:"failed,omitzero"`
+}
+
+type SetTriggerStateInput struct {
+	TriggerARN string `json:"triggerArn"`
+	Enabled    bool   `json:"enabled"`
+}
+
+// DeliveriesInput asks for the deliveries of which an attempt has failed, of one trigger or of all.
+type DeliveriesInput struct {
+	TriggerARN string `json:"triggerArn,omitzero"`
+	Page
+}
+
+type ListDeliveriesOutput struct {
+	Deliveries []Delivery `json:"deliveries"`
+	NextToken  string     `json:"nextToken,omitzero"`
+}
+
+// A Delivery is a payload that a target has not taken. It has either a NextAttemptAt or a FailedAt.
+type Delivery struct {
+	ID            string    `json:"id"`
+	TriggerARN    string    `json:"triggerArn"`
+	TargetARN     string    `json:"targetArn"`
+	QueuedAt      time.Time `json:"queuedAt"`
+	Attempts      int       `json:"attempts"`
+	NextAttemptAt time.Time `json:"nextAttemptAt,omitzero"`
+	FailedAt      time.Time `json:"failedAt,omitzero"`
+	ErrorCode     string    `json:"errorCode"`
+	ErrorMessage  string    `json:"errorMessage"`
+}
+
+// ResendInput asks for one of a trigger's listed deliveries to be tried as new, or for all of them.
+type ResendInput struct {
+	TriggerARN string `json:"triggerArn"`
+	ID         string `json:"id,omitzero"`
+}
+
+type Resent struct {
+	Count int64 `json:"count"`
+}

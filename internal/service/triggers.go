@@ -1,0 +1,28 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/stepstead/stepstead/internal/trigger"
+)
+
+// makeTriggers makes the one path by which rules, schedules, pipes and webhooks reach their targets.
+func (s *Service) makeTriggers(ctx context.Context) error {
+	s.triggers = trigger.New(trigger.Options{
+		Engine: s.Engine, Express: s.express, Buses: s.buses, Caller: s.caller, Checker: &s.integrations,
+		Limits: s.options.Config.Limits(), Observe: s.telemetry.Delivery, Logger: s.options.Logger,
+	})
+	s.onStop(s.triggers.SaveFirings)
+	s.every(ctx, time.Second, "save the triggers' last firings", s.triggers.SaveFirings)
+	return nil
+}
+
+// startDeliveries makes the deliveries that any process has queued.
+func (s *Service) startDeliveries(ctx context.Context) error {
+	s.telemetry.WatchDeliveries(s.Store)
+	cancel, done := spawn(ctx, s.triggers.Run)
+	s.stopWithinGrace(func() { <-done }) // another worker repeats the attempts that are left
+	s.onClose(cancel)
+	return nil
+}

@@ -1,0 +1,114 @@
+package trigger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/stepstead/stepstead/asl"
+	"github.com/stepstead/stepstead/asl/arn"
+	"github.com/stepstead/stepstead/internal/store"
+	"github.com/stepstead/stepstead/internal/task"
+)
+
+// A Delivery is one payload for one target.
+type Delivery struct {
+	Cause   store.Cause `json:"cause"`
+	Target  Target      `json:"target"`
+	Payload string      `json:"payload"`
+
+	// Name, if not empty, names the execution in place of the delivery's id.
+	Name string `json:"name,omitzero"`
+	// ExecutionARN is the execution whose data the payload holds, if any. The
+	// delivery, and the execution that it starts, are erased with that one.
+	ExecutionARN string `json:"executionArn,omitzero"`
+	// DeadLetter, if not empty, goes to the dead-letter queue in place of the payload.
+	DeadLetter string `json:"deadLetter,omitzero"`
+	// Attributes are added to the dead letter's, to say which firing it came from.
+	Attributes map[string]string `json:"attributes,omitzero"`
+	// Refusal, if not nil, fails the delivery untried, as when no payload could be made.
+	Refusal *Failure `json:"refusal,omitzero"`
+}
+
+// ID returns a UUID that is the same whenever the firing is repeated.
+func (v *Delivery) ID() string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%q %q %q", v.Cause.TriggerARN, v.Cause.ID, v.Target.ID)).String()
+}
+
+// call returns a call as the target's role, with no resource yet.
+func (v *Delivery) call() task.Call {
+	return task.Call{
+		Key: v.ID(), ExecutionARN: v.Cause.TriggerARN, ExecutionRole: v.Target.RoleARN,
+		Region: arn.Of(v.Cause.TriggerARN).Region, TriggerDepth: v.Cause.Depth,
+	}
+}
+
+// Deliver sees to it that a delivery is made if tx commits. Its error is never the target's.
+func (d *Dispatcher) Deliver(tx *store.Tx, v Delivery) error {
+	if v.Target.Kind() != ToMachine || v.Refusal != nil {
+		return queue(tx, v)
+	}
+	start, err := d.prepareStart(tx.Reader, &v)
+	if err == nil {
+		// A machine's own key may be slow or gone, which must not hold up the rest of the write.
+		if start.Revision.Type == store.Express || start.Revision.HasOwnKey() {
+			return queue(tx, v)
+		}
+		err = d.startStandard(tx, start)
+	}
+	if errors.As(err, new(*Failure)) {
+		return queue(tx, v) // a worker meets the same failure, and applies the retry policy
+	}
+	firedAt := d.store.Now()
+	tx.AfterCommit(func() { d.note(v.Cause.TriggerARN, firedAt, Delivered) })
+	return err
+}
+
+// queue leaves a delivery to the workers.
+func queue(tx *store.Tx, v Delivery) error {
+	return tx.InsertDelivery(store.Delivery{ID: v.ID(), TriggerARN: v.Cause.TriggerARN, TargetARN: v.Target.ARN, ExecutionARN: v.ExecutionARN}, &v)
+}
+
+// Keep stores a delivery as failed without trying it, for an operator to send or not.
+func (d *Dispatcher) Keep(tx *store.Tx, v Delivery, why Failure) error {
+	if err := queue(tx, v); err != nil {
+		return err
+	}
+	return tx.UpdateDelivery(store.Delivery{ID: v.ID(), FailedAt: d.store.Now(), Failure: asl.NewFailure(why.Code, why.Message)})
+}
+
+// Try makes one attempt at a delivery and keeps nothing, for a caller whose own source tries again.
+// It returns the ARN of the execution, if the target is a machine. A [*Failure] is the target's.
+func (d *Dispatcher) Try(ctx context.Context, v Delivery) (executionARN string, err error) {
+	firedAt := d.store.Now()
+	executionARN, err = d.attempt(ctx, &v, func(*store.Tx) error { return nil })
+	d.note(v.Cause.TriggerARN, firedAt, resultOfTry(err))
+	return executionARN, err
+}
+
+func resultOfTry(err error) Result {
+	if err != nil {
+		return Failed
+	}
+	return Delivered
+}
+
+// attempt hands a payload to its target. If the target is a Standard machine or one of
+// Stepstead's buses, alsoWrite is part of the same commit, and its error undoes the attempt.
+func (d *Dispatcher) attempt(ctx context.Context, v *Delivery, alsoWrite func(*store.Tx) error) (executionARN string, err error) {
+	switch kind := v.Target.Kind(); {
+	case v.Refusal != nil:
+		return "", v.Refusal
+	case kind == ToMachine:
+		return d.start(ctx, v, alsoWrite)
+	case kind == ToBus:
+		if isOwn, err := d.isOwnBus(ctx, v); err != nil {
+			return "", err
+		} else if isOwn {
+			return "", d.putOnOwnBus(ctx, v, alsoWrite)
+		}
+	}
+	return "", d.callTarget(ctx, v)
+}

@@ -1,0 +1,187 @@
+package trigger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/stepstead/stepstead/asl"
+	"github.com/stepstead/stepstead/asl/value"
+	"github.com/stepstead/stepstead/internal/chore"
+	"github.com/stepstead/stepstead/internal/secret"
+	"github.com/stepstead/stepstead/internal/store"
+)
+
+const (
+	// A worker makes so many attempts at once. It takes no more of a trigger that has
+	// attemptsPerTrigger, so that a target that hangs leaves room for the others.
+	attemptsAtOnce, attemptsPerTrigger = 128, 16
+
+	// A lease outlasts an attempt together with its dead letter.
+	attemptTimeout, deadLetterTimeout, lease = 10 * time.Second, 4 * time.Second, 15 * time.Second
+
+	// These are AWS's limits and defaults. With pauses of at most longestPause, the retries take about that long.
+	maxRetries, maxAge = 185, 24 * time.Hour
+	longestPause       = 10 * time.Minute
+)
+
+// Run makes the deliveries that are due, until ctx ends. It then waits for the attempts in progress.
+func (d *Dispatcher) Run(ctx context.Context) {
+	queued := d.store.Subscribe(store.DeliveriesTopic)
+	defer queued.Close()
+	var running sync.WaitGroup
+	defer running.Wait()
+	slots := attemptSlots{byTrigger: map[string]int{}}
+
+	chore.Every(ctx, store.RecheckInterval, d.options.Logger, "look for deliveries", func(ctx context.Context) error {
+		for ctx.Err() == nil {
+			leased, err := d.lease(ctx, &slots)
+			if err != nil {
+				return err
+			}
+			for _, row := range leased {
+				slots.add(row.TriggerARN, 1)
+				running.Go(func() {
+					d.deliverLeased(context.WithoutCancel(ctx), row)
+					slots.add(row.TriggerARN, -1)
+					queued.WakeNext()
+				})
+			}
+			if len(leased) < attemptsPerTrigger {
+				select {
+				case <-queued.C:
+				case <-time.After(store.RecheckInterval):
+				case <-ctx.Done():
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (d *Dispatcher) lease(ctx context.Context, slots *attemptSlots) ([]store.Delivery, error) {
+	free, busyTriggers := slots.state()
+	if free == 0 {
+		return nil, nil
+	}
+	// After a restart of the database, a row may be one that was delivered in a commit which is lost.
+	if restarts, err := d.store.Read(ctx).Restarts(); len(restarts) > 0 || err != nil {
+		return nil, err
+	}
+	return d.store.LeaseDeliveries(ctx, busyTriggers, lease, min(free, attemptsPerTrigger))
+}
+
+// attemptSlots counts the attempts in progress.
+type attemptSlots struct {
+	mu        sync.Mutex
+	byTrigger map[string]int
+}
+
+func (s *attemptSlots) add(triggerARN string, n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byTrigger[triggerARN] += n; s.byTrigger[triggerARN] == 0 {
+		delete(s.byTrigger, triggerARN)
+	}
+}
+
+func (s *attemptSlots) state() (free int, busyTriggers []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	free = attemptsAtOnce
+	for triggerARN, count := range s.byTrigger {
+		if free -= count; count >= attemptsPerTrigger {
+			busyTriggers = append(busyTriggers, triggerARN)
+		}
+	}
+	return free, busyTriggers
+}
+
+// errSettled undoes an attempt whose row is gone: another worker has delivered it, or it has been erased.
+var errSettled = errors.New("the delivery has been settled")
+
+// deliverLeased makes one attempt, and records what came of it. If it cannot, the lease runs out and the attempt is repeated.
+func (d *Dispatcher) deliverLeased(ctx context.Context, row store.Delivery) {
+	var v Delivery
+	deleted := false
+	deleteRow := func(tx *store.Tx) (err error) {
+		if deleted, err = tx.DeleteDelivery(row.ID); !deleted && err == nil {
+			return errSettled
+		}
+		return err
+	}
+	err := secret.WithoutPanic(func() error {
+		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+		defer cancel()
+		if err := d.store.OpenDelivery(ctx, row, &v); err != nil {
+			return err
+		}
+		_, err := d.attempt(ctx, &v, deleteRow)
+		return err
+	})
+	result := Delivered
+	if err != nil && !errors.Is(err, errSettled) {
+		result, deleted = d.applyRetryPolicy(ctx, &row, &v, err), false
+	}
+	switch {
+	case result == Retrying || result == Failed:
+		err = d.store.Write(ctx, func(tx *store.Tx) error { return tx.UpdateDelivery(row) })
+	case !deleted:
+		err = d.store.Write(ctx, deleteRow)
+	}
+	if err == nil {
+		d.note(row.TriggerARN, row.QueuedAt, result)
+	} else if !errors.Is(err, errSettled) {
+		d.options.Logger.Warn("could not record what came of a delivery", zap.String("trigger", row.TriggerARN), zap.Error(err))
+	}
+}
+
+// applyRetryPolicy decides what becomes of a delivery whose attempt has failed, and puts that in its row.
+func (d *Dispatcher) applyRetryPolicy(ctx context.Context, row *store.Delivery, v *Delivery, err error) Result {
+	fields := []zap.Field{zap.String("trigger", row.TriggerARN), zap.String("target", row.TargetARN), zap.String("delivery", row.ID)}
+	failure, isTargets := errors.AsType[*Failure](err)
+	if !isTargets {
+		failure = &Failure{Code: internalError, Message: "The attempt failed because of a fault in the worker, whose log tells more."}
+		d.options.Logger.Warn("could not make a delivery", append(fields, zap.Error(err))...)
+	}
+	now, retries := d.store.Now(), row.Attempts-1
+	pause := min(time.Second<<min(retries, 10), longestPause)
+	row.DueAt, row.Failure = now.Add(pause/2+rand.N(pause/2)), asl.NewFailure(failure.Code, failure.Message)
+
+	attributes := map[string]string{"TARGET_ARN": row.TargetARN, "ERROR_CODE": failure.Code, "ERROR_MESSAGE": failure.Message, "RETRY_ATTEMPTS": strconv.Itoa(retries)}
+	switch {
+	case failure.Permanent:
+	case isTargets && retries >= *cmp.Or(v.Target.MaxRetries, new(maxRetries)):
+		attributes["EXHAUSTED_RETRY_CONDITION"] = "MaximumRetryAttempts"
+	case row.DueAt.Sub(row.QueuedAt) > cmp.Or(time.Duration(v.Target.MaxAgeSeconds)*time.Second, maxAge):
+		attributes["EXHAUSTED_RETRY_CONDITION"] = "MaximumEventAgeInSeconds"
+	default:
+		return Retrying
+	}
+	if v.Target.DeadLetterARN != "" {
+		if err = d.sendDeadLetter(ctx, v, attributes); err == nil {
+			return DeadLettered
+		}
+		row.Failure = asl.NewFailure(failure.Code, failure.Message+" The dead-letter queue did not take it either: "+err.Error())
+	}
+	row.FailedAt = now
+	d.options.Logger.Error("gave up a delivery; it is kept, and can be sent again", append(fields, zap.String("code", failure.Code))...)
+	return Failed
+}
+
+func (d *Dispatcher) sendDeadLetter(ctx context.Context, v *Delivery, attributes map[string]string) error {
+	ctx, cancel := context.WithTimeout(ctx, deadLetterTimeout)
+	defer cancel()
+	maps.Copy(attributes, v.Attributes)
+	asAttribute := func(text string) any { return value.NewObject(2).Set("DataType", "String").Set("StringValue", text) }
+	message := value.NewObject(3).Set("MessageBody", cmp.Or(v.DeadLetter, v.Payload, "{}")).Set("MessageAttributes", objectOf(attributes, asAttribute))
+	_, err := d.submit(ctx, v, toQueue(v.Target.DeadLetterARN, message))
+	return err
+}
