@@ -22,6 +22,8 @@ const (
 	Poll       = "Poll"
 	Abort      = "Abort"
 	Distribute = "Distribute"
+	// Fire fires the schedules that are due. It is the one activity that is not about a strand.
+	Fire = "Fire"
 )
 
 // Register adds the activities of an engine's worker to a Temporal worker.
@@ -44,4 +46,9 @@ func Register(registry worker.ActivityRegistry, w *engine.Worker) {
 	registry.RegisterActivityWithOptions(w.Poll, activity.RegisterOptions{Name: Poll})
 	registry.RegisterActivityWithOptions(handOvers.around(w.Abort), activity.RegisterOptions{Name: Abort})
 	registry.RegisterActivityWithOptions(distribute, activity.RegisterOptions{Name: Distribute})
+}
+
+// RegisterFire adds the activity [Fire] to a Temporal worker.
+func RegisterFire(registry worker.ActivityRegistry, fireDue func(context.Context) error) {
+	registry.RegisterActivityWithOptions(fireDue, activity.RegisterOptions{Name: Fire})
 }

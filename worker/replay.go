@@ -28,6 +28,7 @@ func Replay(payloads converter.DataConverter, history *historypb.History) error 
 		return err
 	}
 	replayer.RegisterWorkflowWithOptions(workflows.Execute, workflow.RegisterOptions{Name: workflows.Name})
+	replayer.RegisterWorkflowWithOptions(workflows.Timer, workflow.RegisterOptions{Name: workflows.TimerName})
 	return replayer.ReplayWorkflowHistory(SDKLogger(zap.NewNop()), history)
 }
 

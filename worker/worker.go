@@ -19,6 +19,7 @@ import (
 	"github.com/stepstead/stepstead/codec/payload"
 	"github.com/stepstead/stepstead/internal/chore"
 	"github.com/stepstead/stepstead/internal/engine"
+	"github.com/stepstead/stepstead/internal/trigger"
 	"github.com/stepstead/stepstead/workflows"
 )
 
@@ -31,6 +32,8 @@ type Options struct {
 	Engine  *engine.Worker
 	// Reconciler is told of the workflows that an operator terminates.
 	Reconciler *engine.Reconciler
+	// Triggers has the schedules to fire.
+	Triggers *trigger.Dispatcher
 	// Build, unless it is zero, pins each workflow that this worker begins to workers of the same build.
 	Build Build
 	// OnFatal is called if polling stops for good, as when the namespace is deleted.
@@ -60,12 +63,15 @@ func Start(ctx context.Context, options Options) (*Worker, error) {
 		OnFatalError:                            w.OnFatal,
 	})
 	w.polling.RegisterWorkflowWithOptions(workflows.Execute, workflow.RegisterOptions{Name: workflows.Name})
+	w.polling.RegisterWorkflowWithOptions(workflows.Timer, workflow.RegisterOptions{Name: workflows.TimerName})
 	activities.Register(w.polling, w.Engine)
+	activities.RegisterFire(w.polling, w.Triggers.FireDue)
 	if err := w.polling.Start(); err != nil {
 		return nil, fmt.Errorf("start the Temporal worker: %w", err)
 	}
 	ctx, w.stopChores = context.WithCancel(context.WithoutCancel(ctx))
 	w.chores.Go(func() { w.Engine.Run(ctx) })
+	w.chores.Go(func() { w.Triggers.KeepTimerSet(ctx, w.Runtime) })
 	w.chores.Go(func() {
 		chore.Every(ctx, engine.OverdueInterval, w.Logger, "wake overdue executions", w.Reconciler.WakeOverdue)
 	})

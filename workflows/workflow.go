@@ -1,4 +1,4 @@
-// Package workflows holds the one Temporal workflow, which runs any state machine.
+// Package workflows holds the Temporal workflow that runs any state machine, and [Timer], which fires schedules.
 //
 // It is part of the adapter between the engine and Temporal, and promises nothing to
 // other programs. They run a worker through package stepstead.

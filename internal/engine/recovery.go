@@ -100,7 +100,7 @@ func (r Recovery) AfterStore(ctx context.Context) (RecoveryReport, error) {
 	return r.failUnsafe(ctx, restarts, r.whyUnsafe, func(*store.Tx) error { return nil })
 }
 
-// Detach makes a copy of a store an installation of its own. It fails every open execution, and
+// Detach makes a copy of a store an installation of its own. It disables every trigger, fails every open execution, and
 // delivers no message about any, so that the original's workflows and jobs are left alone.
 func (r Recovery) Detach(ctx context.Context) (RecoveryReport, error) {
 	isCopy, restarts, err := r.survey(ctx)
@@ -119,7 +119,7 @@ func (r Recovery) Detach(ctx context.Context) (RecoveryReport, error) {
 	}
 	report, err := r.failUnsafe(ctx, restarts, why, func(tx *store.Tx) (err error) {
 		id, err = tx.RenewInstallation()
-		return err
+		return errors.Join(err, tx.DisableTriggers())
 	})
 	report.Installation = id
 	return report, err
@@ -201,7 +201,7 @@ func (r Recovery) failUnsafe(
 		report.DroppedExpress = 0
 		for _, restart := range restarts {
 			dropped, err := tx.DeleteHeldExpressStarts(restart.ID)
-			if err := errors.Join(err, endRestart(tx, restart.ID)); err != nil {
+			if err := errors.Join(err, tx.SaveLostUntil(restart.NoticedAt), endRestart(tx, restart.ID)); err != nil {
 				return err
 			}
 			report.DroppedExpress += dropped

@@ -131,6 +131,9 @@ func (w *RestartWatcher) release(ctx context.Context, r store.Restart, why strin
 		tx.AfterCommit(func() {
 			w.logger.Info("no execution is held up by the database's restart any longer", zap.String("reason", why))
 		})
+		if r.Loss != "" {
+			return errors.Join(tx.SaveLostUntil(r.NoticedAt), endRestart(tx, r.ID))
+		}
 		return endRestart(tx, r.ID)
 	})
 	if errors.Is(err, store.ErrNotFound) { // another worker was first

@@ -145,7 +145,7 @@ func (s *Service) startExpress(ctx context.Context) error {
 func (s *Service) startWorker(ctx context.Context) error {
 	reconciler := s.Engine.NewReconciler(s.runtime)
 	w, err := worker.Start(ctx, worker.Options{
-		Runtime: s.runtime, Engine: s.worker, Reconciler: reconciler, Build: s.build, Logger: s.options.Logger,
+		Runtime: s.runtime, Engine: s.worker, Reconciler: reconciler, Triggers: s.triggers, Build: s.build, Logger: s.options.Logger,
 		OnFatal: func(err error) { s.fail(fmt.Errorf("Temporal refuses the worker's polls: %w", err)) },
 	})
 	if err != nil {

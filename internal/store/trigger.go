@@ -157,11 +157,6 @@ func (q Reader) TriggersWithARNs(arns []string) (triggers []Trigger, err error) 
 	return triggers, err
 }
 
-// NextToFire returns the triggers that have the earliest next firings, in that order.
-func (q Reader) NextToFire(limit int) ([]Trigger, error) {
-	return collect(q.querier, q.scanTrigger, selectTriggers+`WHERE next_firing_at <> 0 ORDER BY next_firing_at LIMIT $1`, limit)
-}
-
 // InsertTrigger adds a trigger, or returns ErrTriggerExists.
 func (tx *Tx) InsertTrigger(t *Trigger, tags Tags) error {
 	if len(tags) > MaxTags {

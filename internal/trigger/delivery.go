@@ -50,7 +50,7 @@ func (d *Dispatcher) Deliver(tx *store.Tx, v Delivery) error {
 	if v.Target.Kind() != ToMachine || v.Refusal != nil {
 		return queue(tx, v)
 	}
-	start, err := d.prepareStart(tx.Reader, &v)
+	start, err := d.prepareStart(tx.Reader, new(v.numbered(1)))
 	if err == nil {
 		// A machine's own key may be slow or gone, which must not hold up the rest of the write.
 		if start.Revision.Type == store.Express || start.Revision.HasOwnKey() {

@@ -123,6 +123,7 @@ func (d *Dispatcher) deliverLeased(ctx context.Context, row store.Delivery) {
 		if err := d.store.OpenDelivery(ctx, row, &v); err != nil {
 			return err
 		}
+		v = v.numbered(row.Attempts)
 		_, err := d.attempt(ctx, &v, deleteRow)
 		return err
 	})

@@ -115,8 +115,8 @@ func (r *compiledRule) fire(tx *store.Tx, event Event, deliver func(*store.Tx, D
 	return nil
 }
 
-// FireScheduledRule delivers AWS's "Scheduled Event" of a time to the targets of a rule, if tx commits.
-func (d *Dispatcher) FireScheduledRule(tx *store.Tx, record store.Trigger, scheduled time.Time) error {
+// fireScheduledRule fires a rule with AWS's "Scheduled Event" of a time.
+func fireScheduledRule(tx *store.Tx, record store.Trigger, scheduled time.Time, deliver func(*store.Tx, Delivery) error) error {
 	rule, err := compileRule(record)
 	if err != nil {
 		return err
@@ -128,5 +128,5 @@ func (d *Dispatcher) FireScheduledRule(tx *store.Tx, record store.Trigger, sched
 	if err != nil {
 		return err
 	}
-	return rule.fire(tx, event, d.Deliver)
+	return rule.fire(tx, event, deliver)
 }

@@ -60,6 +60,8 @@ const (
 	Retrying     Result = "RETRYING"
 	DeadLettered Result = "DEAD_LETTERED"
 	Failed       Result = "FAILED"
+	// Missed is a firing that was not made, because it was too late or may have been made already.
+	Missed Result = "MISSED"
 )
 
 // A Dispatcher hands payloads to targets. It is safe for concurrent use.

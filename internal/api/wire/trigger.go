@@ -36,7 +36,7 @@ type Trigger struct {
 
 	NextFiringAt time.Time `json:"nextFiringAt,omitzero"`
 	LastFiringAt time.Time `json:"lastFiringAt,omitzero"`
-	// LastResult is DELIVERED, RETRYING, DEAD_LETTERED or FAILED.
+	// LastResult is DELIVERED, RETRYING, DEAD_LETTERED, FAILED or MISSED.
 	LastResult string `json:"lastResult,omitzero"`
 	// Pending counts its deliveries that will be tried, and Failed those that were given up.
 	Pending int64 `json:"pending,omitzero"`

@@ -76,7 +76,7 @@ func New(ctx context.Context, logger *zap.Logger) (*Telemetry, error) {
 	for _, status := range closingStatuses {
 		t.closed.WithLabelValues(string(status)) // so that the first failure is an increase
 	}
-	for _, result := range []trigger.Result{trigger.Delivered, trigger.Retrying, trigger.DeadLettered, trigger.Failed} {
+	for _, result := range []trigger.Result{trigger.Delivered, trigger.Retrying, trigger.DeadLettered, trigger.Failed, trigger.Missed} {
 		t.deliveries.WithLabelValues(string(result))
 	}
 

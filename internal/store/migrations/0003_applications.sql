@@ -23,6 +23,10 @@ CREATE TABLE triggers (
 );
 CREATE INDEX triggers_by_kind ON triggers (kind, account, region, parent, arn);
 CREATE INDEX triggers_by_next_firing ON triggers (next_firing_at) WHERE next_firing_at <> 0;
+CREATE INDEX triggers_by_account_and_next_firing ON triggers (account, next_firing_at) WHERE next_firing_at <> 0;
+
+-- The database may have lost commits, and so firings, that were made up to this time.
+ALTER TABLE installation ADD COLUMN lost_until BIGINT NOT NULL DEFAULT 0;
 
 -- Random, and new with each change to a rule. It tells whether a process's copy of the rules is current.
 ALTER TABLE installation ADD COLUMN rules_revision BIGINT NOT NULL DEFAULT 0;

@@ -14,9 +14,9 @@ import (
 // A Spec is a schedule expression, with all else that decides when it fires.
 type Spec struct {
 	Expression string    `json:"expression"`
-	Zone       string    `json:"zone,omitzero"` // an IANA name, or empty for UTC
-	Start      time.Time `json:"start"`         // a rate's first firing
-	End        time.Time `json:"end,omitzero"`  // as in AWS, an at expression ignores this and Start
+	Zone       string    `json:"zone,omitzero"`  // an IANA name, or empty for UTC
+	Start      time.Time `json:"start,omitzero"` // a rate's first firing
+	End        time.Time `json:"end,omitzero"`   // as in AWS, an at expression ignores this and Start
 }
 
 // A Timetable is the times of a Spec. It is safe for concurrent use.
@@ -37,6 +37,9 @@ func (t *Timetable) Next(after time.Time) (time.Time, bool) {
 	}
 	return next.UTC(), true
 }
+
+// IsRate reports whether an expression is a rate, whose firings are counted from its start.
+func IsRate(expression string) bool { return strings.HasPrefix(expression, "rate(") }
 
 // Once reports whether the expression is an at expression.
 func (t *Timetable) Once() bool { return t.once }
