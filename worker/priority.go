@@ -1,13 +1,13 @@
 package worker
 
 import (
-	"strings"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.temporal.io/sdk/temporal"
 	"golang.org/x/time/rate"
 
+	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/store"
 )
 
@@ -31,7 +31,7 @@ func (p *priorities) next(w store.Workflow) temporal.Priority {
 	if p.byMachine == nil {
 		p.byMachine, _ = lru.New[string, *rate.Limiter](1 << 10) // fails only for a size below one
 	}
-	machine := strings.TrimSuffix(w.ARN, w.Name)
+	machine := arn.Of(w.ARN).Machine().String()
 	starts, known := p.byMachine.Get(machine)
 	if !known {
 		starts = rate.NewLimiter(ordinaryStartsPerSecond, ordinaryBurst)

@@ -171,17 +171,11 @@ func TestAMachineDoesNotWaitForAnothersBurst(t *testing.T) {
 	s := newSender(t)
 	s.deliver()
 	s.start("busy", 100)
-	for range engine.DeliveriesAtOnce {
-		<-s.runtime.starts
-	}
+	<-s.runtime.starts
 	s.start("quiet", 1)
-	s.awaitHeld(101)
-	for range 2 {
-		if s.runtime.answers <- nil; (<-s.runtime.starts).MachineName == "quiet" {
-			return
-		}
+	if next := <-s.runtime.starts; next.MachineName != "quiet" {
+		t.Errorf("a second start of %s went before the first was answered", next.MachineName)
 	}
-	t.Error("it did not have the next turn")
 }
 
 func TestAFailedDeliveryIsLoggedAndTriedAgain(t *testing.T) {

@@ -32,6 +32,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/interp"
@@ -99,6 +100,9 @@ type Engine struct {
 	// memory is the budget of executions, and callMemory that of the calls of Standard ones.
 	memory, callMemory *memory.Budget
 
+	cpu    *rate.Limiter
+	starts startTurns
+
 	cache  *cache
 	queues stepQueues
 	// holdupsNoted has when this process last recorded a holdup of each execution.
@@ -120,6 +124,7 @@ func New(s *store.Store, options Options) *Engine {
 	return &Engine{
 		store: s, options: options, cache: newCache(budget), holdupsNoted: holdupsNoted,
 		memory: budget, callMemory: memory.NewBudget(options.MemoryLimit.Calls()),
+		cpu: newCPUBudget(), starts: newStartTurns(),
 		queues: stepQueues{byID: map[string][]*queuedStep{}}, fresh: make(chan store.Message, maxFreshMessages),
 		deliveries: newDeliveryQueue(s.Now), unsampledLogger: logger,
 	}

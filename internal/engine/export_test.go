@@ -51,5 +51,3 @@ func (e *Engine) HeldMessages() int {
 	defer e.deliveries.mu.Unlock()
 	return len(e.deliveries.held)
 }
-
-const DeliveriesAtOnce = deliveriesAtOnce

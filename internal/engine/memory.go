@@ -45,6 +45,7 @@ func (e *Engine) AwaitMemory(ctx context.Context, id string, r *memory.Reservati
 // does so outside the write. If ctx ends or the worker stops meanwhile, the execution must be discarded.
 func (e *Engine) runWithinMemory(ctx context.Context, step *queuedStep, x *execution, r *memory.Reservation) error {
 	var interrupted error
+	cpu := e.NewCPUMeter(x.Memory())
 	x.World.ReserveMemory = func(bytes int) error {
 		// Only a worker fails an execution that is too large. Serve may have less memory, and takes few steps.
 		if !step.byWorker {
@@ -53,6 +54,7 @@ func (e *Engine) runWithinMemory(ctx context.Context, step *queuedStep, x *execu
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		defer step.onWorkerStop(cancel)()
+		cpu.Charge(ctx, bytes)
 		err := e.AwaitMemory(ctx, x.record.ExecutionID, r, bytes)
 		if err != nil && ctx.Err() != nil {
 			interrupted = err

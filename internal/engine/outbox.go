@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -43,7 +44,7 @@ func cancelMessage(workflow store.Workflow, revision *store.Revision, job interp
 }
 
 func (e *Engine) post(tx *store.Tx, m message) error {
-	if m.ID = store.NewID(); m.background {
+	if m.ID = cmp.Or(m.ID, store.NewID()); m.background {
 		return tx.InsertMessage(&m.Message, 0)
 	}
 	tx.AfterCommit(func() {
@@ -79,4 +80,9 @@ func (e *Engine) OverdueMessages(ctx context.Context, limit int) (messages []sto
 		}
 	}
 	return messages, err
+}
+
+// awaitsDelivery reports whether an execution has no workflow yet only because its start waits its turn in the outbox.
+func (e *Engine) awaitsDelivery(ctx context.Context, executionID string) (bool, error) {
+	return e.store.Read(ctx).HasMessage(executionID)
 }

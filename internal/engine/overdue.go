@@ -52,6 +52,9 @@ func (r *Reconciler) WakeOverdue(ctx context.Context) error {
 
 func (r *Reconciler) wakeIfDue(ctx context.Context, id string, strands []interp.StrandID) error {
 	e := r.engine
+	if waits, err := e.awaitsDelivery(ctx, id); waits || err != nil {
+		return err
+	}
 	summary, err := e.store.Read(ctx).Summary(id)
 	if err != nil {
 		return err

@@ -56,6 +56,7 @@ func TestOnlyWhatIsOverdueIsWoken(t *testing.T) {
 	_, calls := begin("calls", `{"StartAt":"Approval","States":{`+approval+`,"Pay":{"Type":"Task","Resource":"FN:pay","End":true}}}`)
 	_, fans := begin("fans", `{"StartAt":"Approval","States":{`+approval+`,"Pay":{"Type":"Parallel","Branches":[`+callsOnce+`],"End":true}}}`)
 	waits, _ := begin("waits", enginetest.WaitsAnHour)
+	db.EmptyOutbox()
 	wantWoken(time.Minute)
 
 	for _, waiting := range []interp.Effect{calls, fans} {
@@ -80,6 +81,7 @@ func TestAMapRunIsWokenOnlyIfNobodyAttendsToIt(t *testing.T) {
 	runtime := new(forgetfulRuntime)
 	reconciler := db.NewReconciler(runtime)
 	claim := db.Distribute(db.Define("m", enginetest.Distributes("EXPRESS")), `1`) // for a worker that has no lease
+	db.EmptyOutbox()
 	clock.Micros.Add(time.Minute.Microseconds())
 	if db.Check(reconciler.WakeOverdue(t.Context())); len(runtime.woken) != 2 {
 		t.Errorf("with its owner gone, it woke %q", runtime.woken)

@@ -153,6 +153,9 @@ func (r *Reconciler) Check(ctx context.Context, executionID string) error {
 // check starts a workflow that the runtime has lost, which goes on from the
 // checkpoints, and closes the execution of one that has closed.
 func (r *Reconciler) check(ctx context.Context, workflow store.Workflow) (WorkflowStatus, error) {
+	if waits, err := r.engine.awaitsDelivery(ctx, workflow.Generation.ExecutionID); waits || err != nil {
+		return WorkflowStatus{Busy: true}, err
+	}
 	status, err := r.runtime.Status(ctx, workflow)
 	switch {
 	case err != nil:

@@ -31,12 +31,29 @@ func (n *namespace) Status(_ context.Context, w store.Workflow) (status engine.W
 	return status, nil
 }
 
+func TestTheReconcilerLeavesAStartThatWaitsInTheOutbox(t *testing.T) {
+	age := time.Hour
+	db := enginetest.Open(t, store.Options{Now: func() time.Time { return time.Now().Add(-age) }})
+	e, runtime := db.Begin(db.Define("m", enginetest.WaitsAnHour), "run", `{}`), new(namespace)
+	r := db.NewReconciler(runtime)
+	age = 0
+	for _, lost := range []bool{false, true} {
+		db.Check(r.WakeOverdue(t.Context()))
+		db.Check(r.Pass(t.Context()))
+		if _, started := runtime.started.Load(e.ARN); started != lost {
+			t.Errorf("it started the workflow: %t, want %t", started, lost)
+		}
+		db.EmptyOutbox()
+	}
+}
+
 func TestTheReconcilerHurriesOnlyWhileWorkflowsAreLost(t *testing.T) {
 	db := enginetest.Open(t, store.Options{Now: func() time.Time { return time.Now().Add(-time.Hour) }})
 	revision := db.Define("m", enginetest.WaitsAnHour)
 	for i := range (engine.FastPages + 2) * engine.ReconcilePage {
 		db.Begin(revision, fmt.Sprint(i), `{}`)
 	}
+	db.EmptyOutbox()
 	r := db.NewReconciler(new(namespace))
 	for pass, want := range []time.Duration{0, engine.FastPages*time.Second + 2*engine.SlowPause} {
 		var paused time.Duration
@@ -57,6 +74,7 @@ func TestALongPassNoticesANewExecutionThatIsStuck(t *testing.T) {
 	for i := range (engine.FastPages + 2) * engine.ReconcilePage {
 		db.Begin(revision, fmt.Sprint(i), `{}`)
 	}
+	db.EmptyOutbox()
 	runtime := new(namespace)
 	r := db.NewReconciler(runtime)
 	db.Check(r.PassWith(t.Context(), nil)) // it starts them all, and so never pauses
@@ -67,6 +85,7 @@ func TestALongPassNoticesANewExecutionThatIsStuck(t *testing.T) {
 		case engine.FastPages:
 			age = engine.StuckAfter + engine.ReconcileInterval
 			db.Check(runtime.Start(t.Context(), db.Begin(revision, "stuck", `{}`).Workflow()))
+			db.EmptyOutbox()
 		case engine.FastPages + 1:
 			if stuck(db, r) != 1 {
 				t.Errorf("in mid-pass %d are stuck", stuck(db, r))
@@ -82,6 +101,7 @@ func TestALongPassNoticesANewExecutionThatIsStuck(t *testing.T) {
 func TestAPassThatCannotReadTheStoreKeepsTheCountOfStuckExecutions(t *testing.T) {
 	db := enginetest.Open(t, store.Options{Now: func() time.Time { return time.Now().Add(-time.Hour) }})
 	db.Begin(db.Define("m", enginetest.WaitsAnHour), "stuck", `{}`)
+	db.EmptyOutbox()
 	r := db.NewReconciler(new(namespace))
 	db.Check(r.Pass(t.Context()))
 	db.Check(r.Pass(t.Context()))

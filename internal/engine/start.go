@@ -24,6 +24,11 @@ func (e *Engine) StartExecution(ctx context.Context, start store.Start) (started
 	if _, err := start.Revision.Machine(); err != nil { // compiled outside the write
 		return time.Time{}, err
 	}
+	done, err := e.starts.take(ctx, start.Revision.MachineARN)
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer done()
 	waiter, _ := ctx.Value(waiterKey{}).(*store.Message)
 	err = e.store.Write(ctx, func(tx *store.Tx) (err error) {
 		startedAt, err = e.start(tx, start, waiter)
@@ -94,6 +99,7 @@ func (e *Engine) begin(tx *store.Tx, record *store.Execution) (*execution, error
 	x := newExecution(record)
 	x.Execution = interp.Start(machine, record.Info(), e.world(record))
 	x.startWorkflow()
+	x.messages[0].ID = record.ExecutionID // for awaitsDelivery
 	return x, nil
 }
 

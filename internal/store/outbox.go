@@ -120,6 +120,11 @@ func (s *Store) openMessage(m *LeasedMessage) error {
 	return s.key(m.jobKey()).cell(messageJob, m.ID).openJSON(m.job, &m.Job)
 }
 
+// HasMessage reports whether a message is still to be delivered.
+func (q Reader) HasMessage(id string) (bool, error) {
+	return q.exists(`SELECT id FROM outbox WHERE id = $1`, id)
+}
+
 // An OutboxUpdate says, by id, when messages are next due. The zero time removes one.
 type OutboxUpdate map[string]time.Time
 

@@ -126,6 +126,16 @@ func (db *DB) Begin(revision *store.Revision, name, input string) *store.Executi
 	return db.Describe(start.ARN)
 }
 
+// EmptyOutbox takes the messages that have been committed as delivered.
+func (db *DB) EmptyOutbox() {
+	db.t.Helper()
+	var ids []string
+	for len(db.FreshMessages()) > 0 {
+		ids = append(ids, (<-db.FreshMessages()).ID)
+	}
+	db.Check(db.Acknowledge(db.t.Context(), ids))
+}
+
 // Describe returns an execution's record.
 func (db *DB) Describe(arn string) *store.Execution {
 	db.t.Helper()

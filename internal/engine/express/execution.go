@@ -31,6 +31,7 @@ type execution struct {
 	// atLeastOnce allows it to be run again.
 	atLeastOnce bool
 
+	cpu    engine.CPUMeter
 	memory *memory.Reservation
 	// throttles refuses it if its first step would have to wait. It has called nothing by then.
 	throttles bool
@@ -106,6 +107,7 @@ func (x *execution) begin(ctx context.Context, startedAt time.Time) (err error) 
 
 func (x *execution) takeFirstStep(ctx context.Context) (err error) {
 	defer recoverInto(&err)
+	x.cpu = x.runner.options.Engine.NewCPUMeter(x.Memory())
 	x.World.ReserveMemory = func(bytes int) error { return x.reserveMemory(ctx, bytes) }
 	x.Advance(interp.Root)
 	x.throttles = false
@@ -113,6 +115,7 @@ func (x *execution) takeFirstStep(ctx context.Context) (err error) {
 }
 
 func (x *execution) reserveMemory(ctx context.Context, bytes int) error {
+	x.cpu.Charge(ctx, bytes)
 	x.mostWanted = max(x.mostWanted, bytes)
 	err := x.memory.Resize(ctx, max(bytes, x.reservedAhead), x.waitUntil(x.Deadline))
 	if err != nil && (ctx.Err() != nil || x.throttles && errors.Is(err, memory.ErrBusy)) {
