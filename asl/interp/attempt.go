@@ -73,7 +73,7 @@ func (x *Execution) Submitted(id AttemptID, owner string, reply Outcome) bool {
 	case reply.Failure != nil && resource.Service == "lambda":
 		x.endAttempt(s, reply) // the function ran, so its error is the task's
 	case reply.Failure != nil:
-		x.failAttempt(s, TaskSubmitFailed, reply.Failure)
+		x.failAttempt(s, TaskSubmitFailed, reply)
 	}
 	x.run()
 	return true

@@ -59,6 +59,8 @@ type Details struct {
 	HeartbeatSeconds int64  `json:"heartbeatSeconds,omitzero"`
 	TaskRoleARN      string `json:"taskRoleArn,omitzero"`
 	WorkerName       string `json:"workerName,omitzero"`
+	// AnsweredBy is not among AWS's details. See [Outcome].
+	AnsweredBy string `json:"answeredBy,omitzero"`
 
 	MapRunARN string `json:"mapRunArn,omitzero"`
 	Length    *int   `json:"length,omitzero"`

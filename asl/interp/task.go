@@ -41,6 +41,8 @@ type Attempt struct {
 type Outcome struct {
 	Output  *value.Doc   `json:"output,omitzero"`
 	Failure *asl.Failure `json:"failure,omitzero"`
+	// AnsweredBy names whoever sent it with the task's token, if that is known.
+	AnsweredBy string `json:"answeredBy,omitzero"`
 }
 
 // A MockFunc answers an attempt in place of its resource, or returns nil to let
@@ -212,17 +214,17 @@ func (x *Execution) endAttempt(s *strand, outcome Outcome) {
 	resource := s.resource()
 	outcome = x.limitOutcome(outcome, resource)
 	if outcome.Failure != nil {
-		x.failAttempt(s, taskEvents[resource.Kind].failed, outcome.Failure)
+		x.failAttempt(s, taskEvents[resource.Kind].failed, outcome)
 		return
 	}
-	x.recordTask(s, taskEvents[resource.Kind].succeeded, Details{Output: outcome.Output.Text()})
+	x.recordTask(s, taskEvents[resource.Kind].succeeded, Details{Output: outcome.Output.Text(), AnsweredBy: outcome.AnsweredBy})
 	s.Attempt.Submitted, s.Attempt.Kept = nil, nil // nothing is left to stop or to redrive with
 	x.check(s, x.finish(s, outcome.Output))
 }
 
-func (x *Execution) failAttempt(s *strand, eventType EventType, failure *asl.Failure) {
-	failure = clip(failure)
-	x.recordTask(s, eventType, failureDetails(failure))
+func (x *Execution) failAttempt(s *strand, eventType EventType, outcome Outcome) {
+	failure := clip(outcome.Failure)
+	x.recordTask(s, eventType, Details{Error: failure.Name, Cause: failure.Cause, AnsweredBy: outcome.AnsweredBy})
 	s.Attempt.Submitted, s.Attempt.Kept = nil, nil
 	x.check(s, failure)
 }

@@ -17,18 +17,23 @@ func (e *SyntaxError) Explain(text string) (message string, start, end int) {
 	}
 	const aValue = "(JSON String, Number, Array, Object or token 'null', 'true' or 'false')"
 	isWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' || r == '$' }
-	start = len(strings.TrimRightFunc(text[:e.Offset], isWord))
-	end = len(text) - len(strings.TrimLeftFunc(text[e.Offset:], isWord))
-	character, _ := utf8.DecodeRuneInString(text[e.Offset:])
+	at := e.Offset
+	// For a comma before a closing bracket, the decoder blames the comma and Jackson the bracket.
+	if rest := strings.TrimLeft(strings.TrimPrefix(text[at:], ","), " \t\r\n"); strings.IndexAny(rest, "}]") == 0 {
+		at = len(text) - len(rest)
+	}
+	start = len(strings.TrimRightFunc(text[:at], isWord))
+	end = len(text) - len(strings.TrimLeftFunc(text[at:], isWord))
+	character, _ := utf8.DecodeRuneInString(text[start:])
 	unexpected := fmt.Sprintf("Unexpected character ('%c' (code %d)): ", character, character)
 
 	switch {
 	case awaitsMemberName(text[:start]):
-		return unexpected + "was expecting double-quote to start field name", e.Offset, e.Offset
+		return unexpected + "was expecting double-quote to start field name", start, start
 	case start < end:
 		return fmt.Sprintf("Unrecognized token '%.256s': was expecting %s", text[start:end], aValue), start, end
 	default:
-		return unexpected + "expected a valid value " + aValue, e.Offset, e.Offset
+		return unexpected + "expected a valid value " + aValue, start, start
 	}
 }
 

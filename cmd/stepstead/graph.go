@@ -58,6 +58,7 @@ func newGraphCommand() *cobra.Command {
 type drawable struct {
 	definition string
 	history    trace.History
+	revisions  []trace.Revision
 }
 
 func (d *drawable) fetch(ctx context.Context, api *client.Client, executionARN string) (err error) {
@@ -65,6 +66,9 @@ func (d *drawable) fetch(ctx context.Context, api *client.Client, executionARN s
 		return wire.TraceExecution.Call(ctx, api, in)
 	}, executionARN)
 	if err != nil || d.definition != "" {
+		return err
+	}
+	if d.revisions, err = d.history.ReadRevisions(ctx, api, executionARN); err != nil {
 		return err
 	}
 	described, err := wire.DescribeMachineForExecution.Call(ctx, api, wire.DescribeExecutionInput{ExecutionARN: executionARN})
@@ -80,7 +84,7 @@ func (d *drawable) draw(w io.Writer, format string) error {
 	var marks graph.Marks
 	if events := d.history.Events; len(events) > 0 {
 		g = g.From(d.history.FirstState())
-		path := trace.Fold(g, events)
+		path := trace.Fold(g, events, d.revisions...)
 		if v := path.Top.Last(); v != nil && g.State(v.State) == nil {
 			return fmt.Errorf("the execution reached the state %q, which this definition does not have", v.State)
 		}

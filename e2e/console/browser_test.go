@@ -129,6 +129,12 @@ func (b *browser) click(selector string) {
 	b.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
+func (b *browser) doubleClick(selector string) {
+	b.t.Helper()
+	at := b.find(selector)
+	b.do(chromedp.MouseClickXY(at[0], at[1]), chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2)))
+}
+
 func (b *browser) fill(selector, text string) {
 	b.t.Helper()
 	b.see(selector)

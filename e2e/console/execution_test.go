@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
 	"github.com/aws/aws-sdk-go-v2/service/sfn/types"
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -138,6 +139,9 @@ func TestSelectAnItemByKeyboardAndRedriveOnARevision(t *testing.T) {
 	}
 	b.click("#checked button")
 	b.see("#status", "Succeeded")
+	b.click(state("Reserve", "succeeded"))
+	b.see("#inspector", "on version 1")
+	b.shoot("redriven")
 }
 
 func TestAnswerANestedExecutionAndStopItsParent(t *testing.T) {
@@ -156,9 +160,16 @@ func TestAnswerANestedExecutionAndStopItsParent(t *testing.T) {
 	b.shoot("waiting")
 	b.click(".answer")
 	b.fill("[name=output]", `{"approved": true}`)
+	b.see("#request", "(the task token)")
 	b.shoot("answer")
-	b.click("#success button")
+	late := evaluate[string](b, "location.href")
+	b.doubleClick("#success button")
 	b.see("#status", "Succeeded")
+	answered := evaluate[string](b, "location.href")
+	b.open(late)
+	b.see("#missed", "sent a success", `"approved": true`)
+	b.shoot("too-late")
+	b.open(answered)
 	b.click(".sheet > .crumbs a:last-child")
 	b.see(state("Rest", "running"))
 	b.click(state("Approve", "succeeded"))
@@ -181,6 +192,8 @@ func TestAMapRunShowsItsFailedItems(t *testing.T) {
 			"ItemProcessor":{"ProcessorConfig":{"Mode":"DISTRIBUTED","ExecutionType":"`+kind+`"},
 				"StartAt":"Reserve","States":{"Reserve":{"Type":"Task","Resource":"FN:reserve","End":true}}}}}}`)
 		b.open(a.page("execution", a.start(machine, "nightly", `["kettle", "mug, sold out", "teapot", "tray"]`)))
+		b.see(".flawed", "1 of 4 items", "tolerated")
+		b.see(".graph", "1 of 4 failed")
 		b.click(state("All", "succeeded"))
 		b.see("#inspector .chips", "Succeeded 3", "Failed 1")
 		b.shoot("distributed")
@@ -203,12 +216,56 @@ func TestAMapRunShowsItsFailedItems(t *testing.T) {
 	}
 }
 
-func TestAnExpressStartShowsItsResult(t *testing.T) {
+func TestAnExpressStartRunsOnceAndShowsItsResult(t *testing.T) {
 	b, a := newBrowser(t), newAccount(t, "us-east-1")
-	b.open(a.page("start", a.createAs(types.StateMachineTypeExpress, "quick", `{"StartAt":"A","States":{"A":{"Type":"Pass","Result":"done","End":true}}}`)))
-	b.click("button.primary")
-	b.see("#result", "Succeeded", `"done"`)
+	machine := a.createAs(types.StateMachineTypeExpress, "quick", `{"StartAt":"Rest","States":{"Rest":{"Type":"Wait","Seconds":1,"Next":"Count"},
+		"Count":{"Type":"Task","Resource":"FN:count","Parameters":{"run.$":"States.UUID()"},"End":true}}}`)
+	for _, withoutScripts := range []bool{false, true} {
+		must(chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: withoutScripts}))
+		counted.Store(0)
+		b.open(a.page("start", machine))
+		b.doubleClick("button.primary")
+		b.see("#result", "Succeeded", `"run"`)
+		result := evaluate[string](b, element("#result")+".textContent")
+		b.do(chromedp.Reload())
+		if b.see("#result", result); counted.Load() != 1 {
+			t.Errorf("it ran %d times", counted.Load())
+		}
+	}
 	b.shoot("express")
+}
+
+func TestAMapRunShowsItsOwnErrorAndWhatItsItemsCaught(t *testing.T) {
+	b, a := newBrowser(t), newAccount(t, "us-east-1")
+	machine := a.create("restock", `{"StartAt":"All","States":{"All":{"Type":"Map","MaxConcurrency":1,"End":true,
+		"ItemProcessor":{"ProcessorConfig":{"Mode":"DISTRIBUTED","ExecutionType":"STANDARD"},"StartAt":"Ask","States":{
+			"Ask":{"Type":"Task","Resource":"FN:decline","End":true,"Catch":[{"ErrorEquals":["Declined"],"ResultPath":null,"Next":"Reserve"}]},
+			"Reserve":{"Type":"Task","Resource":"FN:reserve","End":true}}}}}}`)
+	b.open(a.page("execution", a.start(machine, "nightly", `["kettle", "sold out"]`)))
+	b.click(state("All", "failed"))
+	b.click("#map-run")
+	b.see("#ending", "States.ExceedToleratedFailureThreshold")
+	b.see("tbody", "Declined in Ask", "SoldOut")
+	b.shoot("map-run-failed")
+}
+
+func TestALargeGraphCanBeReadOnASmallScreen(t *testing.T) {
+	b, a := newBrowser(t), newAccount(t, "us-east-1")
+	b.do(chromedp.EmulateViewport(1366, 650))
+	definition := strings.Replace(string(must(os.ReadFile("testdata/order.asl.json"))), "> 0 %}", "> 0 and $not($exists($states.input.cancellation.reason)) %}", 1)
+	b.open(a.page("execution", a.start(a.create("orders", strings.Replace(definition, `"charge"`, `"decline"`, 1)), "order-1042", anOrder)))
+	b.see("#status", "Failed")
+	b.do(chromedp.Reload())
+	b.await(`[...document.querySelectorAll(".graph text")].every((text) => parseFloat(getComputedStyle(text).fontSize) * text.currentCSSZoom >= 10)`)
+	b.await(`document.documentElement.scrollHeight <= innerHeight`)
+	b.shoot("small")
+	b.click("[data-fold]")
+	b.await(element("#canvas") + `.offsetWidth > 1300 && !` + element("#inspector") + `.checkVisibility()`)
+	b.find(state("Check the order", "succeeded"))
+	b.shoot("small-folded")
+	b.click(state("Check the order", "succeeded"))
+	b.see("#inspector h2", "Check the order")
+	b.await(element("#inspector") + `.checkVisibility()`)
 }
 
 func TestNamesAndPayloadsRunNothing(t *testing.T) {

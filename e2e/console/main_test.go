@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
@@ -44,6 +45,9 @@ func TestMain(m *testing.M) {
 // chargeErrors answers each call of the function "charge" with an error's name, or with "" for success.
 var chargeErrors = make(chan string, 3)
 
+// counted is how often the function "count" has been called.
+var counted atomic.Int64
+
 // invoke is Lambda. A function returns its input, but "decline" fails, as does "reserve" for an item that is sold out.
 func invoke(w http.ResponseWriter, r *http.Request) {
 	input, _ := io.ReadAll(r.Body) // a short one fails its test
@@ -54,6 +58,8 @@ func invoke(w http.ResponseWriter, r *http.Request) {
 		case failure = <-chargeErrors:
 		case <-r.Context().Done():
 		}
+	case strings.Contains(r.URL.Path, "count"):
+		counted.Add(1)
 	case strings.Contains(r.URL.Path, "decline"):
 		failure = "Declined"
 	case strings.Contains(r.URL.Path, "reserve") && strings.Contains(string(input), "sold out"):

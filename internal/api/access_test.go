@@ -110,6 +110,7 @@ func accessCases() map[string]accessCase {
 	also("TestState", "states:RevealSecrets *", passing)
 	cases["FindExecutions"] = accessCase{`{"stateMachine": "orders:live"}`, []string{"states:ListExecutions " + ordersARN}}
 	cases["TraceExecution"] = accessCase{"{" + execution + "}", []string{"states:GetExecutionHistory " + orderARN}}
+	cases["DescribeCorrection"] = accessCase{"{" + execution + "}", cases["DescribeStateMachineForExecution"].needs}
 	cases["CheckPermission"] = accessCase{body: `{"action": "StopExecution", "resource": "*"}`}
 	cases["FindMachines"] = accessCase{body: `{"name": "ord"}`}
 	cases["CheckRequest"] = accessCase{

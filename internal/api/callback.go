@@ -22,12 +22,12 @@ func (c *call) sendTaskSuccess(ctx context.Context, in wire.SendTaskInput) (out 
 	if err != nil {
 		return out, err
 	}
-	c.task, err = c.engine.AnswerTask(ctx, c.stored(), in.Token, interp.Outcome{Output: output})
+	c.task, err = c.engine.AnswerTask(ctx, c.stored(), in.Token, interp.Outcome{Output: output, AnsweredBy: c.caller.Name})
 	return out, explainToken(err)
 }
 
 func (c *call) sendTaskFailure(ctx context.Context, in wire.SendTaskInput) (out wire.Empty, err error) {
-	c.task, err = c.engine.AnswerTask(ctx, c.stored(), in.Token, interp.Outcome{Failure: failureOf(in.Failure)})
+	c.task, err = c.engine.AnswerTask(ctx, c.stored(), in.Token, interp.Outcome{Failure: failureOf(in.Failure), AnsweredBy: c.caller.Name})
 	return out, explainToken(err)
 }
 

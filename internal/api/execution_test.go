@@ -94,6 +94,8 @@ func TestInputIsRefused(t *testing.T) {
 		`{'a': 1}`:                 "Unexpected character (''' (code 39)): was expecting double-quote",
 		`{"a": 1, b: 2}`:           "Unexpected character ('b' (code 98)): was expecting double-quote",
 		`[1, 'a']`:                 "Unexpected character (''' (code 39)): expected a valid value",
+		`{"x":1,}`:                 "Unexpected character ('}' (code 125)): was expecting double-quote",
+		`[true, ]`:                 "Unexpected character (']' (code 93)): expected a valid value",
 		`{"a": `:                   "EOF",
 		`{} {}`:                    "after the JSON value",
 		nested(value.MaxDepth + 1): "nested more than",

@@ -66,6 +66,7 @@ var routes = sync.OnceValue(func() map[string]route {
 		changes(wire.RedriveOnRevision, (*call).redriveOnRevision, toRedriveOnRevision).extending(redriveOnRevisionShape()),
 		changes(wire.EraseExecution, (*call).eraseExecution, onSubject).extending(eraseExecutionShape()).waiting(),
 		reads(wire.TraceExecution, (*call).traceExecution, toTraceExecution).extending(traceExecutionShape()),
+		reads(wire.DescribeCorrection, (*call).describeCorrection, toDescribeCorrection).extending(traceExecutionShape()),
 		reads(wire.CheckPermission, (*call).checkPermission, forAnyCaller).extending(checkPermissionShape()),
 		reads(wire.FindMachines, (*call).findMachines, forAnyCaller).extending(findMachinesShape()),
 		reads(wire.CheckRequest, (*call).checkRequest, toCheckRequest).extending(checkRequestShape()),

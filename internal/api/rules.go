@@ -120,6 +120,11 @@ func toTraceExecution(_ scope, in wire.TraceExecutionInput) requirement {
 	return requirement{resource: in.ExecutionARN, action: "GetExecutionHistory"}
 }
 
+// toDescribeCorrection requires the action that shows an execution's present definition.
+func toDescribeCorrection(_ scope, in wire.DescribeCorrectionInput) requirement {
+	return requirement{resource: in.ExecutionARN, action: "DescribeStateMachineForExecution"}
+}
+
 // toCheckRequest is only the first half of the rule: the caller must also be allowed the request that is checked.
 func toCheckRequest(scope, wire.CheckRequestInput) requirement {
 	return requirement{resource: "*", action: "ValidateStateMachineDefinition"}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/stepstead/stepstead/asl/interp"
@@ -28,11 +29,11 @@ func TestAnAnswerReachesOnlyTheAttemptThatItWasFor(t *testing.T) {
 	e := s.run("approval", asks(`'https://example.test/approve?token=' & $states.context.Task.Token & '&ok'`), "{}")
 	first, token := s.waitingAttempt(e)
 	s.get(first).is(http.StatusOK).lacks("Task token").lacks(token)
-	s.post(first, url.Values{"output": {"{no"}}).is(http.StatusBadRequest, "InvalidOutput", "{no")
+	s.post(first, url.Values{"output": {"{\r\n no"}}).is(http.StatusBadRequest, "InvalidOutput", "Line 2, column 2", "{\n no")
 	s.post(first, url.Values{"error": {"Again"}}).leadsTo("/console/execution")
 
 	second, _ := s.waitingAttempt(e)
-	s.post(first, url.Values{"output": {`"stale"`}}).is(http.StatusConflict)
+	s.post(first, url.Values{"output": {`"stale"`}}).is(http.StatusConflict, "Again", "A retry now waits", `"stale"</textarea>`, `action="/console`+second)
 	s.post(second, url.Values{"output": {`"fresh"`}}).leadsTo("/console/execution")
 	if got := s.db.Describe(e.ARN); got.Status != interp.Succeeded || got.Output != `"fresh"` {
 		t.Errorf("it is %s with %s", got.Status, got.Output)
@@ -45,6 +46,7 @@ func TestATokenThatTheHistoryLacksMustBePasted(t *testing.T) {
 	page, token := s.waitingAttempt(e)
 	s.get(page).is(http.StatusOK, "Task token").lacks(token)
 	s.post(page, url.Values{"output": {"{}"}}).is(http.StatusBadRequest, "taskToken")
+	s.post(page, url.Values{"output": {"{"}, "token": {token}}).is(http.StatusBadRequest, `value="`+token)
 	s.post(page, url.Values{"output": {"{}"}, "token": {" " + token + "\r\n"}}).leadsTo("/console/execution")
 	if status := s.status(e); status != interp.Succeeded {
 		t.Errorf("it is %s", status)
@@ -71,4 +73,45 @@ func (s *site) answerTwice(t *testing.T, e *store.Execution) {
 	if status := s.status(e); status != interp.Succeeded {
 		t.Errorf("it is %s", status)
 	}
+}
+
+func TestAnApproverSeesWhatIsAsked(t *testing.T) {
+	s := newSite(t)
+	e := s.run("approval", asks(`{'token': $states.context.Task.Token, 'question': 'Refund ' & $states.input.amount & '?'}`), `{"amount": 86.5, "by": "a customer"}`)
+	page, token := s.waitingAttempt(e)
+	s.get(page).is(http.StatusOK, "Refund 86.5?", "a customer", "(the task token)").lacks(token)
+}
+
+func TestALateAnswerSaysWhatCameFirstAndKeepsWhatWasTyped(t *testing.T) {
+	winner := allowed("winner", "*")
+	for name, test := range map[string]struct {
+		page string
+		form url.Values
+		want []string
+	}{
+		"a success": {"", url.Values{"output": {`"granted"`}}, []string{"winner sent a success", "granted"}},
+		"a failure": {"", url.Values{"error": {"Denied"}, "cause": {"Too much"}}, []string{"winner sent a failure", "Denied", "Too much"}},
+		"a stop":    {"/stop?arn=", nil, []string{"It was aborted"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, admin, winner)
+			e := s.run("approval", asks(`$states.context.Task.Token`), "{}")
+			page, _ := s.waitingAttempt(e)
+			s.signIn(winner)
+			if test.page == "" {
+				s.post(page, test.form).leadsTo("/console/execution")
+			} else {
+				s.post(test.page+e.ARN, test.form).leadsTo("/console/execution")
+			}
+			s.signIn(admin)
+			s.post(page, url.Values{"output": {`"my reasons"`}}).is(http.StatusConflict, append(test.want, "my reasons", "/console/execution?arn=")...).lacks("Send success")
+		})
+	}
+}
+
+func TestALateAnswerSaysThatARetryIsToCome(t *testing.T) {
+	s := newSite(t)
+	page, _ := s.waitingAttempt(s.run("approval", strings.Replace(asks(`$states.context.Task.Token`), `"IntervalSeconds":0`, `"IntervalSeconds":3600`, 1), "{}"))
+	s.post(page, url.Values{"error": {"Again"}}).leadsTo("/console/execution")
+	s.post(page, url.Values{"output": {"42"}}).is(http.StatusConflict, "will be retried", `name="output" value="42"`).lacks("Send success")
 }

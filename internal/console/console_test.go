@@ -195,7 +195,7 @@ func TestBadAddressesGetAnAnswer(t *testing.T) {
 	s.get("/execution?arn="+e.ARN+"x").is(http.StatusBadRequest, "ExecutionDoesNotExist")
 	s.get("/executions?name=%ff").is(http.StatusOK, "UTF-8")
 	s.get("/executions?name=+" + e.ARN).leadsTo("/console/execution?arn=" + e.ARN)
-	s.get("/answer?arn="+e.ARN+"&attempt=2").is(http.StatusConflict, "not waiting")
+	s.get("/answer?arn="+e.ARN+"&attempt=2").is(http.StatusConflict, "Not waiting")
 	for _, query := range []string{"visit=99", "event=-1", "event=99", "walk=1.1", "state=None", "visit=2&item=x", "tab=events&page=9223372036854775807"} {
 		s.get("/execution?arn="+e.ARN+"&"+query).is(http.StatusOK, "Rest")
 	}

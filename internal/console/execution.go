@@ -29,7 +29,8 @@ type executionPage struct {
 	Selected  selection
 	Inspector inspector
 	// Waiting has the first few tasks that wait for an answer.
-	Waiting []*trace.Visit
+	Waiting    []*trace.Visit
+	FlawedRuns []flawedRun
 
 	Canvas   canvas
 	Timeline timeline
@@ -46,8 +47,7 @@ func (r *request) showExecution() error {
 		p.ParentARN = parent
 	}
 	if e.MapRunARN != "" {
-		run, _ := r.describeMapRun(e.MapRunARN) // one who may not see it gets no link
-		p.ParentARN = run.ExecutionARN
+		p.ParentARN = r.visibleMapRun(e.MapRunARN).ExecutionARN
 	}
 	if arn.Of(e.ARN).Kind() == arn.Execution { // an Express one has no history
 		err = r.addHistory(p)
@@ -61,6 +61,9 @@ func (r *request) addHistory(p *executionPage) (err error) {
 	}
 	p.TemporalURL, p.Selected, p.Waiting = r.workflowURL(p.History.WorkflowID), r.selection(p.History), p.History.waiting()
 	if p.Inspector, err = r.inspect(p.History, p.Selected); err != nil {
+		return err
+	}
+	if p.FlawedRuns, err = r.flawedRuns(p.History); err != nil {
 		return err
 	}
 	switch p.Tab = r.param("tab"); p.Tab {
@@ -97,6 +100,26 @@ func (r *request) selection(c *tracedHistory) selection {
 	return s
 }
 
+// Corrected returns the revision that a redrive moved the execution to, or nil.
+func (p *executionPage) Corrected() *trace.Revision {
+	if p.History == nil {
+		return nil
+	}
+	return p.History.RevisionAt(int64(len(p.History.Events)))
+}
+
+// AgainARN is what "Run again" starts. It is never a version that a redrive may have left.
+func (p *executionPage) AgainARN() string {
+	switch e := p.Execution; {
+	case p.Corrected() != nil:
+		return cmp.Or(p.Corrected().VersionARN, e.MachineARN)
+	case p.History == nil && !e.RedrivenAt.IsZero():
+		return e.MachineARN
+	default:
+		return cmp.Or(e.AliasARN, e.VersionARN, e.MachineARN)
+	}
+}
+
 // focus is the strand that the graph is narrowed to, or nil.
 func (p *executionPage) focus() *trace.Strand {
 	if visit := cmp.Or(p.Selected.Visit, p.History.Visit(p.Selected.Event)); visit != nil {
@@ -120,6 +143,7 @@ func (p *executionPage) draw() (err error) {
 		mark.URL, mark.Selected = p.StrandURL(w), w == p.Selected.Strand
 		view.Blocks[block] = mark
 	}
+	p.markFlawedRuns(view)
 	view.Blocks[p.History.drawing.Top] = graph.Mark{Outcome: graph.Succeeded, URL: p.URL()}
 	p.Canvas, err = p.History.drawing.canvas(view.Marks, p.Selected.State, func(name string) string {
 		if visit := view.Visits[name]; visit != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/authoring/graph"
 	"github.com/stepstead/stepstead/internal/authoring/graph/trace"
 )
 
@@ -42,7 +43,19 @@ func (r *request) historyOf(executionARN string) (*tracedHistory, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tracedHistory{history, trace.Fold(d.Graph, history.Events), executionARN, d}, nil
+	revisions, err := history.ReadRevisions(r.http.Context(), r, executionARN)
+	if err != nil {
+		return nil, err
+	}
+	return &tracedHistory{history, trace.Fold(d.Graph, history.Events, revisions...), executionARN, d}, nil
+}
+
+// stateOf returns a visit's state as the revision that it ran on has it.
+func (c *tracedHistory) stateOf(v *trace.Visit) *graph.State {
+	if revision := c.RevisionOf(v); revision != nil {
+		return revision.Graph.State(v.State)
+	}
+	return c.drawing.State(v.State)
 }
 
 // remember caches a history, and evicts the oldest ones until at most eventsKept events are cached.

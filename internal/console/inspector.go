@@ -22,7 +22,7 @@ const (
 
 // An inspector is what is shown of a selection. Any part may be empty.
 type inspector struct {
-	// State is nil if the execution's present revision lacks it.
+	// State is as the revision that it ran on has it.
 	State      *graph.State
 	Definition string
 	Event      wire.Event
@@ -54,7 +54,8 @@ type variable struct {
 
 type attempt struct {
 	*trace.Attempt
-	Number int
+	Number     int
+	AnsweredBy string
 }
 
 // An excerpt is the start of a list.
@@ -78,8 +79,18 @@ func (in *inspector) add(title, text string, folded bool) {
 	}
 }
 
+// hide replaces a text in each section.
+func (in *inspector) hide(text, replacement string) {
+	for i := range in.Sections {
+		in.Sections[i].Text = strings.ReplaceAll(in.Sections[i].Text, text, replacement)
+	}
+}
+
 func (r *request) inspect(c *tracedHistory, s selection) (in inspector, err error) {
-	if in.State = c.drawing.State(s.State); in.State != nil {
+	if in.State = c.drawing.State(s.State); s.Visit != nil {
+		in.State = c.stateOf(s.Visit)
+	}
+	if in.State != nil {
 		in.Definition = value.Format(in.State.Source)
 	}
 	switch {
@@ -95,7 +106,9 @@ func (r *request) inspect(c *tracedHistory, s selection) (in inspector, err erro
 
 func (r *request) inspectEvent(in *inspector, c *tracedHistory, id int64) error {
 	d, err := r.detailsOf(c, id)
-	in.Event = c.Events[id-1]
+	if in.Event = c.Events[id-1]; in.Event.AnsweredBy != "" {
+		in.Facts = []section{{Title: "answeredBy", Text: in.Event.AnsweredBy}}
+	}
 	for name, member := range d[id].members.All() {
 		switch {
 		case strings.HasSuffix(name, "Details"): // each says only that nothing was cut off
@@ -167,8 +180,7 @@ func (r *request) inspectVisit(in *inspector, c *tracedHistory, v *trace.Visit) 
 		}
 	}
 	if mapRunARN := d.text(a.MapRun, "mapRunArn"); mapRunARN != "" {
-		run, _ := r.describeMapRun(mapRunARN) // its own page says why, if this is refused
-		run.ARN, in.MapRun = mapRunARN, &run
+		in.MapRun = new(r.visibleMapRun(mapRunARN))
 	}
 	in.list(c, v)
 	return nil
@@ -186,11 +198,15 @@ func newVariable(d details, eventID int64, name string) variable {
 func (in *inspector) list(c *tracedHistory, v *trace.Visit) {
 	var attempts []attempt
 	for i, a := range slices.Backward(v.Attempts) {
-		attempts = append(attempts, attempt{a, i + 1})
+		listed := attempt{Attempt: a, Number: i + 1}
+		if id := cmp.Or(a.Closed, a.Failure.Event); id != 0 {
+			listed.AnsweredBy = c.Events[id-1].AnsweredBy
+		}
+		attempts = append(attempts, listed)
 	}
 	strands := slices.Clone(v.Strands())
 	if len(strands) > maxListed {
-		slices.SortStableFunc(strands, func(a, b *trace.Strand) int { return trace.Urgency(b.Outcome) - trace.Urgency(a.Outcome) })
+		slices.SortStableFunc(strands, func(a, b *trace.Strand) int { return trace.Urgency(b.Shown()) - trace.Urgency(a.Shown()) })
 	}
 	var visits []*trace.Visit
 	for _, other := range slices.Backward(c.Visits) {

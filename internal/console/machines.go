@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/value"
@@ -31,6 +32,7 @@ func (r *request) showMachines() error {
 type machinePage struct {
 	frame
 	Machine wire.Machine
+	Tabs    []string
 	Tab     string
 
 	Search search
@@ -44,19 +46,52 @@ type machinePage struct {
 	Aliases  []wire.Alias
 }
 
+// machineNamed returns only what a listing has of a machine, to a caller who may not describe it.
+func (r *request) machineNamed(machineARN string, included wire.IncludedData) (wire.Machine, error) {
+	denial := r.require("DescribeStateMachine", machineARN)
+	if denial == nil {
+		return call(r, wire.DescribeMachine, wire.DescribeMachineInput{MachineARN: machineARN, IncludedData: included})
+	}
+	name := arn.Of(machineARN).Name()
+	found, err := call(r, wire.FindMachines, wire.FindMachinesInput{Name: name, Page: wire.Page{MaxResults: wire.MaxPageSize}})
+	for _, m := range found.Machines {
+		if m.ARN == arn.Of(machineARN).Machine().String() {
+			m.ARN = machineARN
+			return m, nil
+		}
+	}
+	return wire.Machine{}, cmp.Or(err, denial)
+}
+
+// tabsOf returns the tabs of a machine that the caller may open. The first is the usual one.
+func (r *request) tabsOf(m wire.Machine) (tabs []string) {
+	if !m.IsExpress() && r.may("ListExecutions", m.ARN) {
+		tabs = append(tabs, "executions")
+	}
+	if m.Definition != "" {
+		tabs = append(tabs, "definition")
+	}
+	if whole := arn.Of(m.ARN).Machine().String(); r.may("ListStateMachineVersions", whole) || r.may("ListStateMachineAliases", whole) {
+		tabs = append(tabs, "versions")
+	}
+	return tabs
+}
+
 func (r *request) showMachine() error {
-	m, err := call(r, wire.DescribeMachine, wire.DescribeMachineInput{MachineARN: r.word("arn")})
+	m, err := r.machineNamed(r.word("arn"), "")
 	if err != nil {
 		return err
 	}
-	p := &machinePage{frame: frame{Title: m.Name, Section: "machines"}, Machine: m}
-	switch tab := r.param("tab"); {
-	case tab == "versions":
-		p.Tab, err = tab, r.listVersions(p)
-	case tab == "definition" || m.IsExpress():
-		p.Tab, err = "definition", r.drawMachine(p)
-	default:
-		p.Tab = "executions"
+	p := &machinePage{frame: frame{Title: m.Name, Section: "machines"}, Machine: m, Tabs: r.tabsOf(m)}
+	if len(p.Tabs) > 0 {
+		p.Tab = p.Tabs[max(slices.Index(p.Tabs, r.param("tab")), 0)]
+	}
+	switch p.Tab {
+	case "versions":
+		err = r.listVersions(p)
+	case "definition":
+		err = r.drawMachine(p)
+	case "executions":
 		p.Search, err = r.search(m.ARN)
 		p.Refresh = p.Search.refresh()
 	}
@@ -78,17 +113,26 @@ func (r *request) drawMachine(p *machinePage) error {
 	return err
 }
 
+// listVersions leaves out what the caller may not see.
 func (r *request) listVersions(p *machinePage) error {
 	in := wire.ListOfMachineInput{MachineARN: arn.Of(p.Machine.ARN).Machine().String(), Page: wire.Page{MaxResults: wire.MaxPageSize}}
-	versions, versionsErr := call(r, wire.ListVersions, in)
-	aliases, aliasesErr := call(r, wire.ListAliases, in)
+	var versions, aliases wire.Listing
+	var versionsErr, aliasesErr error
+	if r.may("ListStateMachineVersions", in.MachineARN) {
+		versions, versionsErr = call(r, wire.ListVersions, in)
+	}
+	if r.may("ListStateMachineAliases", in.MachineARN) {
+		aliases, aliasesErr = call(r, wire.ListAliases, in)
+	}
 	p.Versions = versions.Versions
-	for _, listed := range aliases.Aliases {
-		described, err := call(r, wire.DescribeAlias, wire.AliasInput{AliasARN: listed.ARN})
-		if err != nil {
-			return err
+	for _, alias := range aliases.Aliases {
+		if alias.Name = arn.Of(alias.ARN).Qualifier(); r.may("DescribeStateMachineAlias", alias.ARN) {
+			var err error
+			if alias, err = call(r, wire.DescribeAlias, wire.AliasInput{AliasARN: alias.ARN}); err != nil {
+				return err
+			}
 		}
-		p.Aliases = append(p.Aliases, described)
+		p.Aliases = append(p.Aliases, alias)
 	}
 	return cmp.Or(versionsErr, aliasesErr)
 }

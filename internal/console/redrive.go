@@ -25,7 +25,12 @@ func (r *request) newRedrivePage() *redrivePage {
 	}
 }
 
-func (r *request) askToRedrive() error { return r.show("redrive.html", r.newRedrivePage()) }
+func (r *request) askToRedrive() error {
+	if err := r.require("RedriveExecution", r.word("arn")); err != nil {
+		return err
+	}
+	return r.show("redrive.html", r.newRedrivePage())
+}
 
 // redrive uses another revision only by the id that a dry run returned, so the revision that runs is the one that was shown.
 func (r *request) redrive() (err error) {
@@ -45,5 +50,5 @@ func (r *request) redrive() (err error) {
 	if err != nil {
 		return r.showAgain("redrive.html", p, err)
 	}
-	return r.redirect(link(executionPath, "arn", p.ARN))
+	return r.conclude("The execution has been redriven.", p.ARN)
 }

@@ -122,13 +122,27 @@ func (r *request) redirect(url string) error {
 	return nil
 }
 
+type errorPage struct {
+	frame
+	OfForm bool
+}
+
+// Back returns the page of what a form was about, or nil.
+func (p *errorPage) Back() *crumb {
+	crumbs := p.Crumbs(p.request.word("arn"))
+	if last := crumbs[len(crumbs)-1]; p.OfForm && last.URL != "" {
+		return &last
+	}
+	return nil
+}
+
 func (r *request) showError(err error) {
 	refused, ok := errors.AsType[*wire.Error](err)
 	if !ok {
 		r.options.Logger.Error("a page of the console failed", zap.String("path", r.http.URL.Path), zap.Error(err))
 		refused = &wire.Error{Code: "InternalFailure", Message: "The page could not be made. The server's log says why.", Status: http.StatusInternalServerError}
 	}
-	if r.show("error.html", &frame{Title: refused.Code, Refusal: refused}) != nil {
+	if r.show("error.html", &errorPage{frame{Title: refused.Code, Refusal: refused}, r.http.Method == http.MethodPost}) != nil {
 		http.Error(r.w, refused.Message, refused.Status)
 	}
 }

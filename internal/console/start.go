@@ -11,7 +11,8 @@ type startPage struct {
 	frame
 	// ARN is that of a machine, a version or an alias.
 	ARN, Name, Input string
-	Express          bool
+	// Waits says that the page waits for an Express execution's result.
+	Waits bool
 	// Result is that of an Express execution, which has no page of its own.
 	Result *wire.Execution
 	// Unwatched is the ARN of an Express execution that began without this page waiting for it.
@@ -20,14 +21,19 @@ type startPage struct {
 
 func (r *request) newStartPage() *startPage {
 	machine := r.word("arn")
-	// One who may start a machine but not describe it gets the form for a Standard one.
-	m, _ := call(r, wire.DescribeMachine, wire.DescribeMachineInput{MachineARN: arn.Of(machine).Machine().String(), IncludedData: wire.MetadataOnly})
-	return &startPage{frame: frame{Title: "Start an execution", Section: "machines"}, ARN: machine, Express: m.IsExpress()}
+	m, _ := r.machineNamed(arn.Of(machine).Machine().String(), wire.MetadataOnly) // starting it gives the error, if there is one
+	return &startPage{
+		frame: frame{Title: "Start an execution", Section: "machines"}, ARN: machine,
+		Waits: m.IsExpress() && r.may("StartSyncExecution", machine),
+	}
 }
 
 // askToStart puts a name in the form, so that sending the form twice starts only one execution.
 func (r *request) askToStart() (err error) {
 	p := r.newStartPage()
+	if err := r.require("StartExecution", p.ARN); err != nil && !p.Waits {
+		return err
+	}
 	p.Name, p.Input = uuid.NewString(), "{}"
 	if like := r.word("like"); like != "" {
 		var earlier wire.Execution
@@ -41,20 +47,20 @@ func (r *request) start() error {
 	p := r.newStartPage()
 	p.Name, p.Input = r.word("name"), r.param("input")
 	operation := wire.StartExecution
-	if p.Express {
+	if p.Waits {
 		operation = wire.StartSyncExecution
 	}
 	started, err := call(r, operation, wire.StartInput{MachineARN: p.ARN, Name: p.Name, Input: optional(p.Input)})
 	switch {
 	case err != nil:
-		return r.showAgain("start.html", p, err)
-	case p.Express:
+		return r.showAgain("start.html", p, locateSyntaxError(err, p.Input))
+	case p.Waits:
 		p.Name, p.Result = uuid.NewString(), &started
 		return r.show("start.html", p)
 	case arn.Of(started.ARN).Kind() == arn.Express:
 		p.Name, p.Unwatched = uuid.NewString(), started.ARN
 		return r.show("start.html", p)
 	default:
-		return r.redirect(link(executionPath, "arn", started.ARN))
+		return r.conclude("The execution has started.", started.ARN)
 	}
 }

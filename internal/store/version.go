@@ -52,6 +52,11 @@ func (s *Store) Version(ctx context.Context, machineID string, number int64) (Ve
 	return WithKeys(ctx, s, func(q Reader) (Version, error) { return s.version(q.querier, machineID, `number = $2`, number) })
 }
 
+// VersionOf returns the version that a revision is published as.
+func (s *Store) VersionOf(ctx context.Context, r *Revision) (Version, error) {
+	return WithKeys(ctx, s, func(q Reader) (Version, error) { return s.versionOf(q.querier, r) })
+}
+
 func (s *Store) versionOf(q querier, r *Revision) (Version, error) {
 	return s.version(q, r.MachineID, `revision_id = $2`, r.ID)
 }

@@ -43,6 +43,10 @@ type Event struct {
 	// Caught marks a …StateExited that followed a Catch.
 	Caught bool   `json:"caught,omitzero"`
 	Error  string `json:"error,omitzero"`
+	// AnsweredBy is the caller who ended a task by its token. A server without access keys knows none.
+	AnsweredBy string `json:"answeredBy,omitzero"`
+	// Corrects marks a redrive on another revision. [DescribeCorrection] says which.
+	Corrects bool `json:"corrects,omitzero"`
 	// Index is that of a Map's item, and Length how many there are.
 	Index  int `json:"index,omitzero"`
 	Length int `json:"length,omitzero"`
@@ -61,7 +65,7 @@ func Outline(e interp.Event) Event {
 	return Event{
 		ID: e.ID, PreviousID: e.PreviousID, Type: e.Type, Time: e.Time, State: e.State,
 		Caught: e.Route.By == interp.ByCatch, Error: orZero(d.Error), Index: orZero(d.Index), Length: orZero(d.Length),
-		Assigned: slices.Sorted(maps.Keys(d.AssignedVariables)),
+		Assigned: slices.Sorted(maps.Keys(d.AssignedVariables)), AnsweredBy: d.AnsweredBy, Corrects: d.ToRevision != "",
 	}
 }
 

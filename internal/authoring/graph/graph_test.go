@@ -77,8 +77,13 @@ func checkPanel(t *testing.T, p *panel) {
 	}
 	nodes := slices.Clone(boxes)
 	for _, a := range p.Arrows {
-		if a.Label != "" {
+		if a.Label != nil {
 			boxes = append(boxes, a.LabelBox)
+		}
+		for _, other := range p.Arrows {
+			if a.Label != nil && other.Edge.From == a.Edge.From && slices.Equal(a.Label, other.Label) && a.Edge.Labels[0] != other.Edge.Labels[0] {
+				t.Errorf("%q and %q both read %v", a.Edge.Labels[0], other.Edge.Labels[0], a.Label)
+			}
 		}
 		for _, point := range a.via {
 			spot := rect{point.X - 1, point.Y - 1, 2, 2}
@@ -240,14 +245,27 @@ func TestRuleLabels(t *testing.T) {
 }
 
 func TestALongLabelKeepsWhatTellsItApart(t *testing.T) {
-	for label, want := range map[string]string{
-		`$.result.status == "OK"`:                        `$.result.status == "OK"`,
-		`$.result.accounts[0].creation.state == "a.b"`:   `…accounts[0].creation.state == "a.b"`,
-		`DynamoDB.ConditionalCheckFailedException`:       `…ConditionalCheckFailedException`,
-		`Whenever the order is too large to go by post.`: `Whenever the order is too large to go…`,
+	const filler = `$order.customer.isKnown and $order.customer.hasPaid and $order.isComplete and $order.isInStock and `
+	var rules []string
+	for i, condition := range []string{
+		`$result.accounts[0].creation.state = 'IN_PROGRESS'`,
+		filler + `$size = 'large' and ` + filler + `$kind = 'buy'`,
+		filler + `$size = 'large' and ` + filler + `$kind = 'sell'`,
+		filler + `$size = 'small' and ` + filler + `$kind = 'buy'`,
 	} {
-		if got := (&Edge{Labels: []string{label}}).label(); got != want {
-			t.Errorf("got %q, want %q", got, want)
+		rules = append(rules, fmt.Sprintf(`{"Condition":"{%% %s %%}","Next":"%d"}`, condition, i))
+	}
+	g := parse(t, `{"StartAt":"C","States":{"C":{"Type":"Choice","Choices":[`+strings.Join(rules, ",")+`]},"0":{},"1":{},"2":{},"3":{}}}`)
+	draw(t, g, Marks{})
+	const beginning = `$order.customer.isKnown and $order.customer.hasPaid and $order.isComplete an…`
+	for i, want := range []string{
+		`$result.accounts[0].creation.state = 'IN_PROGRESS'`,
+		beginning + ` and $size = 'large' and $order.cu… and $kind = 'buy'`,
+		beginning + ` and $size = 'large' and $order.cu… and $kind = 'sell'`,
+		beginning + ` and $size = 'small' and $order.cu…`,
+	} {
+		if got := g.Top.Edges[i+1].label(g.Top); got != want {
+			t.Errorf("got  %q\nwant %q", got, want)
 		}
 	}
 }

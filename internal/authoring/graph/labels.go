@@ -3,8 +3,8 @@ package graph
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/value"
@@ -105,7 +105,7 @@ func catcherLabel(catcher any) string {
 	return strings.Join(names, ", ")
 }
 
-// longestLabel is how many characters are shown. The whole text is in a tooltip.
+// longestLabel is how many characters fit on a line. The whole text is in a tooltip.
 const longestLabel = 38
 
 // shortCaption drops the service of a long action.
@@ -117,23 +117,55 @@ func (s *State) shortCaption() string {
 	return shorten(printable(text), longestLabel)
 }
 
-// qualifier matches the first name of a path, and the service of an error.
-var qualifier = regexp.MustCompile(`(?:[$…][\w$\[\]*-]*|^[A-Z]\w*)\.(\w)`)
+// A longer label than wholeLabel is cut, to its beginning and the places where it parts from its rivals.
+const wholeLabel, beforeDifference, afterDifference = 3 * longestLabel, 14, 20
 
-// label is the short text on an edge. A Catch of all errors has none.
-func (e *Edge) label() string {
+// label is the text on an edge of a block. A Catch of all errors has none.
+func (e *Edge) label(b *Block) string {
 	if len(e.Labels) == 0 || (e.Catch && len(e.Labels) == 1 && e.Labels[0] == asl.ErrorAll) {
 		return ""
 	}
-	text := shorten(printable(e.Labels[0]), 10*longestLabel)
-	for len([]rune(text)) > longestLabel && qualifier.MatchString(text) {
-		text = qualifier.ReplaceAllString(text, "…$1")
+	text := e.Labels[0]
+	if utf8.RuneCountInString(text) > wholeLabel {
+		var rivals []string
+		for _, other := range b.Edges {
+			if other != e && other.From == e.From && len(other.Labels) > 0 {
+				rivals = append(rivals, other.Labels[0])
+			}
+		}
+		text = abridge(text, rivals)
 	}
-	text = shorten(text, longestLabel)
 	if more := len(e.Labels) - 1; more > 0 {
 		text += fmt.Sprintf(" +%d", more)
 	}
-	return text
+	return strings.Join(strings.Fields(printable(text)), " ")
+}
+
+// abridge keeps of a text its beginning, and what is around its first difference from each rival.
+func abridge(text string, rivals []string) string {
+	keep := make([]bool, len(text)) // by byte
+	mark := func(from, to int) {
+		for i := max(from, 0); i < min(to, len(text)); i++ {
+			keep[i] = true
+		}
+	}
+	mark(0, 2*longestLabel)
+	for _, rival := range rivals {
+		shared := 0
+		for shared < min(len(text), len(rival)) && text[shared] == rival[shared] {
+			shared++
+		}
+		mark(shared-beforeDifference, shared+afterDifference)
+	}
+	var kept strings.Builder
+	for i, r := range text {
+		if keep[i] {
+			kept.WriteRune(r)
+		} else if !strings.HasSuffix(kept.String(), "…") {
+			kept.WriteRune('…')
+		}
+	}
+	return kept.String()
 }
 
 // title names a block, above its first state.

@@ -22,6 +22,7 @@ const (
 
 	pillHeight, pillWidth, widePillWidth = 24, 84, 168
 	labelHeight, labelPadding            = 20, 14
+	labelMaxWidth, labelLineHeight       = 250, 14
 
 	blockMargin              = 20
 	rankGap, labelledRankGap = 36, 48
@@ -70,7 +71,7 @@ type line struct {
 // An arrow is an edge.
 type arrow struct {
 	Edge     *Edge
-	Label    string
+	Label    []line // measured from the top of its box
 	LabelBox rect
 	// Path and Head are SVG path data.
 	Path, Head string
@@ -163,8 +164,8 @@ func (p *panel) place(nodes []*rect) error {
 	for i, a := range arrows {
 		edge := dagro.NewLayoutEdge(numbers[a.from], numbers[a.to])
 		edge.Name, edge.HasName, edge.LabelPos = strconv.Itoa(i), true, "c"
-		if a.Label = a.Edge.label(); a.Label != "" {
-			edge.Width, edge.Height = math.Ceil(textWidth(a.Label, smallFont))+labelPadding, labelHeight
+		if text := a.Edge.label(p.Block); text != "" {
+			edge.Width, edge.Height = a.setLabel(text)
 			in.RankSep = labelledRankGap // a label takes half of the gap in which an arrow bends
 		}
 		if !a.Edge.Catch {
@@ -192,6 +193,15 @@ func (p *panel) place(nodes []*rect) error {
 	}
 	p.clearLeftEdge(nodes)
 	return nil
+}
+
+// setLabel wraps a label, and returns the size of its box.
+func (a *arrow) setLabel(label string) (width, height float64) {
+	for i, text := range wrap(label, smallFont, labelMaxWidth) {
+		a.Label = append(a.Label, line{text, float64((i + 1) * labelLineHeight)})
+		width = max(width, math.Ceil(textWidth(text, smallFont))+labelPadding)
+	}
+	return width, float64(labelHeight + (len(a.Label)-1)*labelLineHeight)
 }
 
 // clearLeftEdge moves everything right if an arrow passes left of the margin.

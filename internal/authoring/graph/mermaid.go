@@ -61,8 +61,11 @@ func (m *mermaid) block(b *Block, depth int) {
 		case e.Catch:
 			shaft = "-.->"
 		}
+		if len(label) > wholeLabel {
+			label = e.label(b)
+		}
 		if label != "" {
-			shaft += "|" + mermaidText(shorten(label, 80)) + "|"
+			shaft += "|" + mermaidText(label) + "|"
 		}
 		m.line(depth, "%s %s %s", cmp.Or(m.ids[e.From], "first([Start])"), shaft, cmp.Or(m.ids[e.To], "last([End])"))
 	}

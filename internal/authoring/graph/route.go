@@ -29,7 +29,7 @@ func (p *panel) route(nodes []*rect) {
 		heights.include(*node)
 	}
 	for _, a := range p.Arrows {
-		if a.Label != "" {
+		if a.Label != nil {
 			heights.include(a.LabelBox)
 		}
 	}

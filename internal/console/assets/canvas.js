@@ -1,5 +1,5 @@
 // Zooms and pans the graph, and moves between its states with the arrow keys.
-const [smallest, smallestAtFirst, largest, step] = [0.1, 0.7, 2, 1.25];
+const [smallest, smallestAtFirst, largest, step] = [0.1, 0.95, 2, 1.25];
 const dragThreshold = 4;
 let zoom = 1;
 let canvas;

@@ -11,16 +11,22 @@ import (
 	"github.com/stepstead/stepstead/internal/authoring/graph"
 )
 
-// Fold reads a history from its first event. After a redrive, the graph may be of a later revision than the earlier events.
-func Fold(g *graph.Graph, events []wire.Event) *Trace {
+// Fold reads a history from its first event. The trace is shown on the given graph. If there
+// are revisions, each event is read with the graph of the one that it happened on.
+func Fold(g *graph.Graph, events []wire.Event, revisions ...Revision) *Trace {
 	b := &builder{
-		Trace:    &Trace{Top: new(Strand), graph: g, visitOf: make(map[int64]*Visit, len(events)), strands: map[string]*Strand{}},
+		Trace:    &Trace{Top: new(Strand), Revisions: revisions, graph: g, visitOf: make(map[int64]*Visit, len(events)), strands: map[string]*Strand{}},
 		strandOf: make(map[int64]*Strand, len(events)), resumed: map[int64][]*Strand{},
 	}
 	for i := range events {
+		if r := b.RevisionAt(events[i].ID); r != nil {
+			b.graph = r.Graph
+		}
 		b.now = events[i].Time
 		b.apply(&events[i])
 	}
+	b.graph = g
+	b.findHandled()
 	return b.Trace
 }
 

@@ -49,7 +49,7 @@ func (t *Trace) View(focus *Strand) *View {
 		v.States[name] = graph.Mark{Outcome: visit.Outcome, Note: v.stateNote(visit)}
 	}
 	for block, w := range v.Strands {
-		v.Blocks[block] = graph.Mark{Outcome: w.Outcome, Note: v.blockNote(block, w)}
+		v.Blocks[block] = graph.Mark{Outcome: w.Shown(), Note: v.blockNote(block, w)}
 	}
 	v.Blocks[t.graph.Top] = graph.Mark{Outcome: graph.Succeeded}
 	return v
@@ -102,14 +102,14 @@ func (v *View) show(visit *Visit) {
 		block := v.trace.blockOf(w)
 		if other := v.Strands[block]; other == nil {
 			v.Strands[block], v.tallies[block] = w, &tally{outcomes: map[graph.Outcome]int{}}
-		} else if Urgency(w.Outcome) > Urgency(other.Outcome) {
+		} else if Urgency(w.Shown()) > Urgency(other.Shown()) {
 			v.Strands[block] = w
 		}
 		t := v.tallies[block]
 		if i == 0 {
 			t.length += w.Attempt.Length
 		}
-		t.outcomes[w.Outcome]++
+		t.outcomes[w.Shown()]++
 	}
 }
 
@@ -132,8 +132,10 @@ func (v *View) blockNote(block *graph.Block, w *Strand) string {
 		return w.Title() + " only"
 	case t.outcomes[graph.Failed] > 0:
 		return fmt.Sprintf("%d of %d failed", t.outcomes[graph.Failed], t.length)
+	case t.outcomes[graph.Caught] > 0 && t.outcomes[graph.Running] == 0:
+		return fmt.Sprintf("%d of %d caught", t.outcomes[graph.Caught], t.length)
 	default:
-		return fmt.Sprintf("%d of %d done", t.outcomes[graph.Succeeded], t.length)
+		return fmt.Sprintf("%d of %d done", t.outcomes[graph.Succeeded]+t.outcomes[graph.Caught], t.length)
 	}
 }
 

@@ -17,6 +17,10 @@ type Trace struct {
 	Top *Strand
 	// Visits has the visits of every strand, in the order that they began.
 	Visits []*Visit
+	// Handled has the visits whose failure was caught, or was tolerated by an inline Map.
+	Handled []*Visit
+	// Revisions is empty unless a redrive changed the definition.
+	Revisions []Revision
 
 	graph   *graph.Graph
 	visitOf map[int64]*Visit
@@ -41,6 +45,9 @@ type Strand struct {
 	Attempt *Attempt
 	Index   int
 	Visits  []*Visit
+
+	// hasHandled says that one of [Trace.Handled] is in it, at any depth.
+	hasHandled bool
 }
 
 // A Visit lasts from the entry into a state to the exit, through retries and redrives.
@@ -59,6 +66,8 @@ type Visit struct {
 
 	// beforeRedrive is its outcome before a redrive. It is cleared by the visit's next event.
 	beforeRedrive graph.Outcome
+	// resumed is the event with which the latest redrive reopened it.
+	resumed int64
 }
 
 // A Failure is an error and the event that has its cause. It is zero if the history has none.
@@ -84,6 +93,27 @@ type Attempt struct {
 
 // Visit returns the visit that an event belongs to, or nil.
 func (t *Trace) Visit(eventID int64) *Visit { return t.visitOf[eventID] }
+
+// Attempt returns the attempt that an event opened, with its visit, or nil.
+func (t *Trace) Attempt(opened int64) (*Visit, *Attempt) {
+	if v := t.visitOf[opened]; v != nil {
+		if i := slices.IndexFunc(v.Attempts, func(a *Attempt) bool { return a.Opened == opened }); i >= 0 {
+			return v, v.Attempts[i]
+		}
+	}
+	return nil, nil
+}
+
+// LatestLike returns the latest visit to v's state in the same branch or item. That is
+// another than v after a loop, or after an enclosing Parallel or Map was retried.
+func (t *Trace) LatestLike(v *Visit) *Visit {
+	for _, other := range slices.Backward(t.Visits) {
+		if other.State == v.State && slices.EqualFunc(other.Strand.Path(), v.Strand.Path(), func(a, b *Strand) bool { return a.Index == b.Index }) {
+			return other
+		}
+	}
+	return v
+}
 
 // Strand returns the branch or item that has a key, or nil.
 func (t *Trace) Strand(key string) *Strand { return t.strands[key] }
@@ -136,6 +166,20 @@ func (w *Strand) FailedVisit() *Visit {
 		}
 	}
 	return cmp.Or(latest, v)
+}
+
+// AbortedVisit returns an innermost visit that w was in when it was aborted, or nil.
+func (w *Strand) AbortedVisit() *Visit {
+	v := w.Last()
+	if v == nil || v.Outcome != graph.Aborted {
+		return nil
+	}
+	for _, inner := range v.Strands() {
+		if found := inner.AbortedVisit(); found != nil {
+			return found
+		}
+	}
+	return v
 }
 
 // Variables returns, for each variable that a visit could read, the event that had last set it.

@@ -21,11 +21,12 @@ import (
 
 // A run is a real execution on a virtual clock.
 type run struct {
-	t      *testing.T
-	x      *interp.Execution
-	clock  *interptest.Clock
-	graph  *graph.Graph
-	events []wire.Event
+	t         *testing.T
+	x         *interp.Execution
+	clock     *interptest.Clock
+	graph     *graph.Graph
+	events    []wire.Event
+	revisions []trace.Revision
 }
 
 func (r *run) check(err error) {
@@ -75,7 +76,7 @@ func (r *run) redrive(correction *interp.Correction) *run {
 	return r
 }
 
-func (r *run) fold() *trace.Trace { return trace.Fold(r.graph, r.events) }
+func (r *run) fold() *trace.Trace { return trace.Fold(r.graph, r.events, r.revisions...) }
 
 // outline writes a strand as State=outcome/error(its attempts), with the strands of each in brackets.
 func outline(w *trace.Strand) string {
@@ -152,6 +153,24 @@ func TestARedriveGoesOnInTheSameVisits(t *testing.T) {
 	r.redrive(&interp.Correction{Machine: r.load(strings.Replace(stuck, "FN:fail", "FN:echo", 1))}).finish()
 	r.want(`Each=succeeded(succeeded 0[Both=succeeded(succeeded 0[Nap=succeeded] 1[Call=succeeded(failed)(failed)(succeeded)])]
 		1[Both=succeeded(succeeded 0[Nap=succeeded] 1[Call=succeeded(aborted)(aborted)(succeeded)])])`)
+}
+
+func TestEachEventIsReadWithItsOwnRevision(t *testing.T) {
+	const definition = `{"StartAt":"Both","States":{"Both":{"Type":"Parallel","End":true,"Branches":[
+		{"StartAt":"Fine","States":{"Fine":{"Type":"Pass","End":true}}},
+		{"StartAt":"Call","States":{"Call":{"Type":"Task","Resource":"FN:fail","End":true}}}]}}}`
+	r := start(t, definition, `{"error":"Boom"}`).finish()
+	first := r.graph
+	longer := r.load(strings.Replace(definition, `"Pass","End":true}`, `"Pass","Next":"More"},"More":{"Type":"Succeed"}`, 1))
+	r.revisions = []trace.Revision{{FirstEvent: 1, Graph: first}, {FirstEvent: int64(len(r.events)) + 1, Graph: r.graph}}
+	tr := r.redrive(&interp.Correction{Machine: longer}).finish().fold()
+	fine, call := tr.Top.Last().Strands()[0], tr.Top.Last().Strands()[1]
+	if fine.Outcome != graph.Succeeded || call.Outcome != graph.Failed {
+		t.Errorf("the branches are %s and %s", fine.Outcome, call.Outcome)
+	}
+	if tr.RevisionOf(fine.Last()).Graph != first || tr.RevisionOf(call.Last()).Graph != r.graph {
+		t.Error("a visit has the wrong revision")
+	}
 }
 
 func TestTheCulpritIsFoundAtTheGreatestDepth(t *testing.T) {
