@@ -49,6 +49,14 @@ func (x *Execution) Enqueue(id AttemptID, queue string) {
 	}
 }
 
+// Postpone is Enqueue for a wait that an operator has asked for. The task's timeout does not run until it starts.
+func (x *Execution) Postpone(id AttemptID, queue string) {
+	if s := x.pending(id); s != nil && s.Attempt.Queue != queue {
+		s.Attempt.Queue, s.Attempt.QueuedAt = queue, time.Time{}
+		x.journal.touch(s)
+	}
+}
+
 // Submitted takes the reply to owner's call. That ends the attempt, unless it
 // goes on to wait for a job or a token. It reports whether the attempt still
 // wanted the reply, or has it already.
@@ -107,7 +115,7 @@ func (x *Execution) Take(id StrandID, workerName string) *Attempt {
 		return nil
 	}
 	s := x.strand(id)
-	if s == nil || x.queueOf(s) == "" {
+	if s == nil || s.activityARN() == "" || s.Attempt.Queue != "" {
 		return nil
 	}
 	if x.startAttempt(s, workerName, Details{WorkerName: workerName}); x.End != nil {
@@ -170,12 +178,16 @@ func (x *Execution) awaitingToken(token string) *strand {
 
 // queueOf returns the queue that the strand's attempt is in, or "".
 func (x *Execution) queueOf(s *strand) string {
-	switch {
-	case x.End != nil || s.Attempt == nil:
+	if x.End != nil || s.Attempt == nil {
 		return ""
-	case !s.Attempt.started() && s.resource().Kind == asl.Activity:
-		return s.resource().ARN
-	default:
-		return s.Attempt.Queue
 	}
+	return cmp.Or(s.Attempt.Queue, s.activityARN())
+}
+
+// activityARN returns the activity whose workers have yet to take the strand's attempt, or "".
+func (s *strand) activityARN() string {
+	if s.Attempt == nil || s.Attempt.started() || s.resource().Kind != asl.Activity {
+		return ""
+	}
+	return s.resource().ARN
 }

@@ -175,15 +175,23 @@ func (x *Execution) Stop(failure *asl.Failure) {
 	}
 }
 
-func (x *Execution) setDeadline() {
+// Excuse takes time that an Express execution has spent waiting for its driver off its five minutes, in place of what was taken off before.
+// The machine's own TimeoutSeconds still counts that time.
+func (x *Execution) Excuse(waited time.Duration) {
+	x.Deadline, x.due = x.info.StartedAt.Add(x.duration(waited)), nil
+}
+
+func (x *Execution) setDeadline() { x.Deadline = x.Time.Add(x.duration(0)) }
+
+func (x *Execution) duration(excused time.Duration) time.Duration {
 	limit := MaxStandardDuration
 	if x.info.Express {
-		limit = MaxExpressDuration
+		limit = min(limit, MaxExpressDuration+excused)
 	}
 	if x.machine.Timeout > 0 && x.info.Processor == "" {
 		limit = min(limit, x.machine.Timeout)
 	}
-	x.Deadline = x.Time.Add(limit)
+	return limit
 }
 
 func (x *Execution) timeOut() {

@@ -11,8 +11,7 @@ import (
 // enter records that a strand has come to its state, and starts the state.
 func (x *Execution) enter(s *strand) {
 	if x.World.MachineDeleted {
-		cause := fmt.Sprintf("State machine %s has been deleted.", x.info.MachineName)
-		x.failExecution(asl.NewFailure(asl.ErrorRuntime, cause), s.State, s.Last)
+		x.failExecution(x.deletedFailure(), s.State, s.Last)
 		return
 	}
 	s.Entry = entry{Previous: s.Last, At: x.Time}
@@ -135,4 +134,11 @@ func (x *Execution) failState(s *strand, input *value.Doc) error {
 func seconds(count int64) time.Duration {
 	const longest = int64(4 * MaxStandardDuration / time.Second)
 	return time.Duration(min(count, longest)) * time.Second
+}
+
+// FailDeleted ends an execution whose machine has been deleted, without waiting for its next transition.
+func (x *Execution) FailDeleted() { x.Fail(x.deletedFailure()) }
+
+func (x *Execution) deletedFailure() *asl.Failure {
+	return asl.NewFailure(asl.ErrorRuntime, fmt.Sprintf("State machine %s has been deleted.", x.info.MachineName))
 }

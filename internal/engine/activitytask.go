@@ -115,6 +115,10 @@ func (e *Engine) takeTask(tx *store.Tx, id string, activity store.Activity, work
 		} else if err != nil {
 			return err
 		}
+		if current := x.Effect(strand); current.Attempt != nil && x.waitIfPaused(current.AttemptID()) {
+			tryAgain = true
+			return nil
+		}
 		attempt := x.Take(strand, workerName)
 		tryAgain = attempt == nil && x.closing()
 		if attempt != nil {

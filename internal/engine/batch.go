@@ -183,7 +183,7 @@ func (e *Engine) saveSlowStep(ctx context.Context, x *execution) error {
 		if err != nil {
 			return err
 		}
-		if flushed || commit != x.commit || standing.Held != x.held { // the interpreter gives out its changes only once
+		if flushed || commit != x.commit || standing != x.standing { // the interpreter gives out its changes only once
 			return errChangedMeanwhile
 		}
 		flushed = true

@@ -33,6 +33,7 @@ type attempt struct {
 	nonce string
 	// fromQueue says that this worker took the attempt from a queue.
 	fromQueue   bool
+	permit      *Permit             // nil unless it was taken from the queue of a limit
 	releaseSlot func()              // nil until it has a slot
 	memory      *memory.Reservation // which comes with the slot
 
@@ -57,10 +58,6 @@ func (at *attempt) endedFromOutside(next Effect) bool {
 
 func (w *Worker) call(ctx context.Context, op *operation) (Effect, error) {
 	return w.seeThrough(ctx, &attempt{Request: op.request, op: op, nonce: newOwner(w.WorkerID)})
-}
-
-func (w *Worker) callQueued(ctx context.Context, op *operation) (Effect, error) {
-	return w.seeThrough(ctx, &attempt{Request: op.request, op: op, nonce: newOwner(w.WorkerID), fromQueue: true})
 }
 
 // seeThrough returns once the attempt needs no call any longer, whoever made it, or is in a queue that others attend to.
@@ -109,10 +106,18 @@ func (w *Worker) tryToCall(ctx context.Context, at *attempt) (effect Effect, err
 	return w.submit(ctx, at, effect, aborts.C)
 }
 
-// claim makes the operation the attempt's owner in place of another, or of none. Without a slot it queues the attempt for one.
+// claim makes the operation the attempt's owner in place of another, or of none. It queues an attempt
+// whose machine is paused, or that lacks a permit or a slot.
 func (w *Worker) claim(x *execution, at *attempt, from string) {
 	current := x.Effect(at.Strand)
 	if current.Kind != interp.Call || current.Attempt.ID != at.Attempt || current.Attempt.Owner != from {
+		return
+	}
+	if x.waitIfPaused(at.attemptID()) {
+		return
+	}
+	if name := w.limitOf(current); name != "" && (at.permit == nil || at.permit.name != name) {
+		x.Postpone(at.attemptID(), limitQueue(name))
 		return
 	}
 	machineARN := x.record.Revision.MachineARN
@@ -131,6 +136,14 @@ func (w *Worker) claim(x *execution, at *attempt, from string) {
 	} else {
 		x.TakeOver(at.attemptID(), from, at.nonce)
 	}
+}
+
+func (w *Worker) limitOf(effect interp.Effect) string {
+	if w.Limiter == nil {
+		return ""
+	}
+	job := effect.Job()
+	return w.Limiter.LimitOf(task.Call{Resource: job.Resource, Parameters: job.Parameters})
 }
 
 // takeOver deals with another's claim. While its owner lives, nothing is done. A
@@ -212,6 +225,9 @@ func (w *Worker) send(ctx context.Context, at *attempt) *submission {
 	call, revisionID := at.call(), at.revision.ID
 	if call.Resource.Pattern.RunsJob() {
 		ctx = context.WithValue(ctx, waiterKey{}, new(wakeMessage(at.workflow, at.Strand).Message))
+	}
+	if at.permit != nil {
+		ctx = at.permit.Context(ctx)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	ctx, _ = at.memory.BeginCall(ctx, 0) // fails only while it waits, and the call has its memory already

@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +23,8 @@ import (
 // is put in a queue in the store, and its workflow sleeps until the step that ends the call wakes it.
 //
 //	needs slot MACHINE   waits for any worker that has a slot for the machine
+//	needs pause MACHINE  waits until the machine is resumed, and then for a slot
+//	needs limit NAME     waits for a permit, which a [Limiter] grants
 //	worker ID            is in flight in that worker. Another takes it over if that loses its lease.
 
 const (
@@ -36,11 +40,18 @@ const (
 
 func (w *Worker) ownQueue() string { return workerQueues + w.WorkerID }
 
-// Run makes the calls that wait for a slot, and takes over those of workers that are gone, until ctx ends.
+// Run makes the calls that wait in queues, takes over those of workers that are gone, and admits executions, until ctx ends.
 func (w *Worker) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { chore.Every(ctx, ownQueueInterval, w.logger, "check the calls in flight", w.checkOwnQueue) })
+	running.Go(func() { w.engine.onEach(ctx, admissionTopic, "admit executions", w.admitExecutions) })
+	if w.Limiter != nil {
+		w.Limiter.serveQueues(func(queue string, entry store.QueueEntry, p *Permit) {
+			running.Go(func() { _ = w.takeQueuedCall(ctx, queue, entry, p) }) // if that fails, it is back in its queue soon
+		})
+		defer w.Limiter.serveQueues(nil)
+	}
 	for chore.Sleep(ctx, takePause) == nil {
 		took, err := w.takeQueuedCalls(ctx)
 		if err != nil && ctx.Err() == nil {
@@ -58,8 +69,8 @@ func (w *Worker) Run(ctx context.Context) {
 
 // takeQueuedCalls takes some calls from each queue that this worker can serve, and reports whether there were any.
 func (w *Worker) takeQueuedCalls(ctx context.Context) (took bool, err error) {
-	slotQueues := holdupQueue(NeedsSlot, "")
-	queues, err := w.engine.store.Read(ctx).UnattendedQueues(slotQueues, workerQueues)
+	reader := w.engine.store.Read(ctx)
+	queues, err := reader.UnattendedQueues(holdupQueue(NeedsResume, ""), workerQueues)
 	if err != nil {
 		return false, err
 	}
@@ -69,36 +80,64 @@ func (w *Worker) takeQueuedCalls(ctx context.Context) (took bool, err error) {
 			return
 		}
 		var entries []store.QueueEntry
-		entries, err = w.engine.store.Read(ctx).QueueEntries(queue, most)
+		entries, err = reader.QueueEntries(queue, most)
 		for _, entry := range entries {
 			took = true
-			taking.Go(func() error { return w.takeQueuedCall(ctx, queue, entry) })
+			taking.Go(func() error { return w.takeQueuedCall(ctx, queue, entry, nil) })
 		}
 	}
-	var machineARNs []string
+	paused := sync.OnceValues(reader.PausedMachines)
+	// A machine that has been resumed may have two queues. The older comes first.
+	byMachine := map[string][]string{}
 	for _, queue := range queues {
-		if machineARN, needsSlot := strings.CutPrefix(queue, slotQueues); needsSlot {
-			machineARNs = append(machineARNs, machineARN)
-		} else if queue != w.ownQueue() { // which lacks a lease only after this process was paused
+		if machineARN, needsSlot := strings.CutPrefix(queue, holdupQueue(NeedsSlot, "")); needsSlot {
+			byMachine[machineARN] = append(byMachine[machineARN], queue)
+		} else if machineARN, wasPaused := strings.CutPrefix(queue, holdupQueue(NeedsResume, "")); wasPaused {
+			if still, err := paused(); err == nil && !slices.Contains(still, machineARN) {
+				byMachine[machineARN] = slices.Insert(byMachine[machineARN], 0, queue)
+			}
+		} else if strings.HasPrefix(queue, workerQueues) && queue != w.ownQueue() { // which lacks a lease only after this process was paused
 			take(queue, maxTakenAtOnce)
 		}
 	}
+	machineARNs := slices.Sorted(maps.Keys(byMachine))
 	w.slots.setQueuing(machineARNs)
 	for _, machineARN := range machineARNs {
-		take(slotQueues+machineARN, w.slots.available(machineARN, maxTakenAtOnce))
-		_ = taking.Wait() // so that the next machine sees what is left; the error is returned below
+		for _, queue := range byMachine[machineARN] {
+			take(queue, w.slots.available(machineARN, maxTakenAtOnce))
+			_ = taking.Wait() // so that the next queue sees what is left; the error is returned below
+		}
 	}
 	return took, errors.Join(err, taking.Wait())
 }
 
-// takeQueuedCall returns once the call has left its queue, or after a second, since it then goes on by itself.
-func (w *Worker) takeQueuedCall(ctx context.Context, queue string, entry store.QueueEntry) error {
+// takeQueuedCall returns once the call has left its queue, or after a second, since it then goes on by itself. The permit may be nil.
+func (w *Worker) takeQueuedCall(ctx context.Context, queue string, entry store.QueueEntry, permit *Permit) error {
 	request := Request{Generation: entry.Generation, Strand: entry.Strand}
 	brief, cancel := context.WithTimeout(ctx, recheck)
 	defer cancel()
-	effect, err := w.step(brief, request, func(*execution) {})
+	effect, err := w.step(brief, request, func(x *execution) {
+		// An activity's task goes back to its workers.
+		if current := x.Effect(entry.Strand); current.Kind == interp.Await && current.Attempt.Queue == queue && !x.waitIfPaused(current.AttemptID()) {
+			x.Postpone(current.AttemptID(), "")
+		}
+	})
+	var op *operation
 	if request.Attempt = effect.Attempt; err == nil && effect.Kind == interp.Await {
-		_, _, err = w.await(ctx, request, w.callQueued, recheck)
+		op, err = w.operations.join(request, func(ctx context.Context, op *operation) (Effect, error) {
+			return w.seeThrough(ctx, &attempt{Request: op.request, op: op, nonce: newOwner(w.WorkerID), fromQueue: true, permit: permit})
+		})
+	}
+	if permit != nil {
+		go func() {
+			if op != nil {
+				<-op.finished
+			}
+			permit.Release() // if no call has
+		}()
+	}
+	if op != nil {
+		_, _, err = op.wait(ctx, recheck)
 	}
 	if err == nil || errors.Is(err, task.ErrWorkerStopping) || ctx.Err() != nil {
 		return err
@@ -119,7 +158,7 @@ func (w *Worker) checkOwnQueue(ctx context.Context) error {
 	}
 	stillQueued := make(map[store.QueueEntry]bool, len(entries))
 	for _, entry := range entries {
-		stillQueued[entry] = true
+		stillQueued[store.QueueEntry{Generation: entry.Generation, Strand: entry.Strand}] = true
 	}
 	for _, op := range detached {
 		if !stillQueued[store.QueueEntry{Generation: op.request.Generation, Strand: op.request.Strand}] {

@@ -297,7 +297,7 @@ func TestADeniedPollShowsAndCountsAsStuckUntilOneIsAllowed(t *testing.T) {
 		f.Check(err)
 		stuck, err := reconciler.Stuck(t.Context())
 		holdups := f.holdups(request)
-		if f.Check(err); stuck != poll.stuck || len(holdups) != stuck || (stuck > 0 && holdups[0].Action != "glue:GetJobRun") {
+		if f.Check(err); stuck != poll.stuck || len(holdups) != stuck || (stuck > 0 && holdups[0].Detail != "glue:GetJobRun") {
 			t.Errorf("after the error %v, %d are stuck, with %+v", poll.err, stuck, holdups)
 		}
 	}

@@ -62,6 +62,9 @@ func (e *Effect) is(kind interp.EffectKind, attempt int64) bool {
 func (w *Worker) effectOf(x *execution, strand interp.StrandID) Effect {
 	current, revision := x.Effect(strand), x.record.Revision
 	effect := Effect{Format: Format, Kind: current.Kind, Item: current.Item, Seen: x.LastEventID(), FanOut: current.FanOut, Lanes: current.Lanes}
+	if x.standing.Queued && x.Ending() == nil {
+		return Effect{Format: Format, Kind: interp.Await, Waits: ForCap, Seen: effect.Seen, After: x.Deadline.Sub(x.World.Now())}
+	}
 	if current.State != nil {
 		effect.State, effect.Input, effect.After = current.State.Name, preview(x.Input(strand)), current.Until.Sub(x.World.Now())
 		effect.Waits = reasonOf(current)

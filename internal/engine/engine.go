@@ -14,6 +14,7 @@
 //     the answers to task tokens. The API and the other parts all go through it.
 //   - A [Worker] tells the runtime what a strand waits for, which is its [Effect]. It claims
 //     each attempt in the store before it makes the call, so that no attempt is sent twice.
+//   - A [Limiter] keeps the calls of all processes within the limits of their functions, connections and queues.
 //   - An [Outbox] delivers what commits have asked for: that a workflow be started or woken,
 //     or that a job be stopped.
 //   - A [Reconciler] finds the executions whose workflow is lost, closed or stuck.
@@ -104,6 +105,7 @@ type Engine struct {
 	starts startTurns
 
 	cache  *cache
+	pauses *pauses
 	queues stepQueues
 	// holdupsNoted has when this process last recorded a holdup of each execution.
 	holdupsNoted *lru.Cache[string, time.Time]
@@ -122,7 +124,7 @@ func New(s *store.Store, options Options) *Engine {
 	budget := memory.NewBudget(options.MemoryLimit.Executions())
 	holdupsNoted, _ := lru.New[string, time.Time](1 << 12) // fails only for a size below one
 	return &Engine{
-		store: s, options: options, cache: newCache(budget), holdupsNoted: holdupsNoted,
+		store: s, options: options, cache: newCache(budget), pauses: newPauses(), holdupsNoted: holdupsNoted,
 		memory: budget, callMemory: memory.NewBudget(options.MemoryLimit.Calls()),
 		cpu: newCPUBudget(), starts: newStartTurns(),
 		queues: stepQueues{byID: map[string][]*queuedStep{}}, fresh: make(chan store.Message, maxFreshMessages),

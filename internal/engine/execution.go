@@ -21,6 +21,8 @@ type execution struct {
 	commit store.Commit
 	// held is as of when it was locked. See restart.go.
 	held bool
+	// standing is too.
+	standing store.Standing
 	// cachedBytes is its memory as of when it was last cached.
 	cachedBytes int
 
@@ -75,7 +77,7 @@ func (e *Engine) lock(tx *store.Tx, id string) (*execution, error) {
 		return nil, err
 	}
 	reader := tx.Outside() // a step may outlast tx
-	x.World.MachineDeleted, x.held = standing.MachineDeleted, standing.Held
+	x.World.MachineDeleted, x.held, x.standing = standing.MachineDeleted, standing.Held, standing
 	x.World.HasActivity = func(arn string) bool {
 		if store.ScopeOf(arn) != store.ScopeOf(x.record.Revision.MachineARN) {
 			return false

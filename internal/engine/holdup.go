@@ -25,10 +25,21 @@ const (
 	NeedsKey HoldupReason = "key"
 	// NeedsRecovery: the database has restarted, and may have lost some of its steps.
 	NeedsRecovery HoldupReason = "recovery"
+	// NeedsPermit: the function, connection or queue that it calls is at its limit.
+	NeedsPermit HoldupReason = "limit"
+	// NeedsResume: its machine is paused.
+	NeedsResume HoldupReason = "pause"
+	// NeedsAdmission: its machine has as many executions running as its cap allows.
+	NeedsAdmission HoldupReason = "cap"
 )
 
+// isIntended reports whether an operator has asked for such waits.
+func (r HoldupReason) isIntended() bool {
+	return r == NeedsPermit || r == NeedsResume || r == NeedsAdmission
+}
+
 // HoldupReasons lists all the reasons.
-var HoldupReasons = []HoldupReason{NeedsSlot, NeedsPermission, NeedsMemory, NeedsKey, NeedsRecovery}
+var HoldupReasons = []HoldupReason{NeedsSlot, NeedsPermission, NeedsMemory, NeedsKey, NeedsRecovery, NeedsPermit, NeedsResume, NeedsAdmission}
 
 // A Holdup keeps an execution waiting. It holds none of the users' data.
 type Holdup struct {
@@ -36,8 +47,8 @@ type Holdup struct {
 	Reason      HoldupReason
 	// State is empty if the whole execution waits.
 	State string
-	// Action is the IAM action that NeedsPermission lacks.
-	Action string
+	// Detail is the IAM action that NeedsPermission lacks, or the name of NeedsPermit's limit.
+	Detail string
 	Since  time.Time
 }
 
@@ -50,13 +61,13 @@ func holdupQueue(reason HoldupReason, detail string) string {
 
 // Holdups returns what holds up an execution, or all executions if the id is empty.
 func (e *Engine) Holdups(ctx context.Context, executionID string) ([]Holdup, error) {
-	rows, err := e.store.Read(ctx).Holdups(executionID, holdupQueues, string(NeedsRecovery))
+	rows, err := e.store.Read(ctx).Holdups(executionID, holdupQueues, string(NeedsRecovery), string(NeedsAdmission))
 	holdups := make([]Holdup, len(rows))
 	for i, row := range rows {
 		reason, detail, _ := strings.Cut(strings.TrimPrefix(row.Reason, holdupQueues), " ")
 		holdups[i] = Holdup{ExecutionID: row.ExecutionID, Reason: HoldupReason(reason), State: row.State, Since: row.Since}
-		if holdups[i].Reason == NeedsPermission {
-			holdups[i].Action = detail
+		if holdups[i].Reason == NeedsPermission || holdups[i].Reason == NeedsPermit {
+			holdups[i].Detail = detail
 		}
 	}
 	return holdups, err

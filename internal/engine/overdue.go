@@ -79,6 +79,8 @@ func (r *Reconciler) wakeIfDue(ctx context.Context, id string, strands []interp.
 func (e *Engine) overdueOf(ctx context.Context, x *execution, strands []interp.StrandID) (toWake []interp.StrandID) {
 	for _, strand := range strands {
 		switch effect, dueAt := x.Effect(strand), x.DueAt(strand); {
+		case x.standing.Queued && x.Deadline.After(x.World.Now()):
+			x.setDue(strand, x.Deadline)
 		case dueAt.IsZero() || dueAt.After(x.World.Now()):
 			x.setDue(strand, dueAt)
 		case effect.Kind != interp.Distribute:

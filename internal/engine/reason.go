@@ -16,6 +16,9 @@ const (
 	ForRetry    Reason = "retry"
 	ForCall     Reason = "call"
 	ForSlot     Reason = "slot"
+	ForLimit    Reason = "limit"
+	ForResume   Reason = "pause"
+	ForCap      Reason = "cap"
 	ForJob      Reason = "job"
 	ForToken    Reason = "token"
 	ForWorker   Reason = "worker"
@@ -30,8 +33,9 @@ const (
 func reasonOf(e interp.Effect) Reason {
 	switch e.Kind {
 	case interp.Call:
-		if strings.HasPrefix(e.Attempt.Queue, holdupQueues) {
-			return ForSlot
+		if holdup, isHeldUp := strings.CutPrefix(e.Attempt.Queue, holdupQueues); isHeldUp {
+			reason, _, _ := strings.Cut(holdup, " ")
+			return Reason(reason) // ForSlot, ForLimit or ForResume
 		}
 		return ForCall
 	case interp.Watch:

@@ -47,14 +47,14 @@ func (e *Engine) NewReconciler(runtime Runtime) *Reconciler {
 }
 
 // Stuck counts the executions that cannot move: their workflow is stuck, they lack a
-// permission, or something else has held them up for [StuckAfter].
+// permission, or something that no operator asked for has held them up for [StuckAfter].
 func (r *Reconciler) Stuck(ctx context.Context) (int, error) {
 	holdups, err := r.engine.Holdups(ctx, "")
 	r.mu.Lock()
 	stuck := maps.Clone(r.stuck)
 	r.mu.Unlock()
 	for _, h := range holdups {
-		if h.Reason == NeedsPermission || r.engine.store.Now().Sub(h.Since) >= StuckAfter {
+		if h.Reason == NeedsPermission || (!h.Reason.isIntended() && r.engine.store.Now().Sub(h.Since) >= StuckAfter) {
 			stuck[h.ExecutionID] = true
 		}
 	}

@@ -103,7 +103,8 @@ func RedriveStatus(whyNot string, isChild bool) string {
 // redrive resumes the execution in memory, on another revision if that is not nil.
 func (x *execution) redrive(tx *store.Tx, revision *store.Revision) ([]interp.Resumption, error) {
 	current := x.record.Revision
-	if err := tx.KeepActive(current); errors.Is(err, store.ErrMachineDeleting) || errors.Is(err, store.ErrNotFound) {
+	flow, err := tx.KeepActive(current)
+	if errors.Is(err, store.ErrMachineDeleting) || errors.Is(err, store.ErrNotFound) {
 		return nil, &NotRedrivableError{machineDeletedReason}
 	} else if err != nil {
 		return nil, err
@@ -134,6 +135,7 @@ func (x *execution) redrive(tx *store.Tx, revision *store.Revision) ([]interp.Re
 	if err != nil {
 		return nil, &NotRedrivableError{err.Error()}
 	}
+	x.alsoSave = append(x.alsoSave, func(tx *store.Tx) error { return x.queueIfCapped(tx, flow) })
 	return resumes, nil
 }
 

@@ -47,7 +47,8 @@ func (e *Engine) StartIn(tx *store.Tx, start store.Start) (err error) {
 }
 
 func (e *Engine) start(tx *store.Tx, start store.Start, waiter *store.Message) (startedAt time.Time, err error) {
-	if err := tx.KeepActive(start.Revision); err != nil {
+	flow, err := tx.KeepActive(start.Revision)
+	if err != nil {
 		return time.Time{}, err
 	}
 	record := newRecord(store.NewID(), start)
@@ -59,6 +60,9 @@ func (e *Engine) start(tx *store.Tx, start store.Start, waiter *store.Message) (
 		return time.Time{}, err
 	}
 	if err := linkToStarter(tx, record.ExecutionID, start.StartedBy); err != nil {
+		return time.Time{}, err
+	}
+	if err := x.queueIfCapped(tx, flow); err != nil {
 		return time.Time{}, err
 	}
 	return record.StartedAt, e.save(tx, x)

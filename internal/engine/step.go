@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stepstead/stepstead/asl"
@@ -150,6 +151,8 @@ func (e *Engine) saveChanges(tx *store.Tx, x *execution, changes *interp.Changes
 	for _, c := range changes.Put {
 		if arn.Of(c.Queue).Kind() == arn.Activity {
 			tx.Notify(c.Queue)
+		} else if strings.HasPrefix(c.Queue, limitQueue("")) {
+			tx.Notify(limitTopic)
 		}
 	}
 	if slices.ContainsFunc(changes.Events, func(event interp.Event) bool { return event.Type == interp.TaskStateAborted }) {
@@ -177,6 +180,9 @@ func (e *Engine) saveEnding(tx *store.Tx, x *execution) error {
 	end := x.Ending()
 	if x.record.Status = end.Status; end.Status != interp.Succeeded {
 		tx.Notify(x.record.ExecutionID) // it may have calls in flight
+	}
+	if x.standing.Capped {
+		tx.Notify(admissionTopic)
 	}
 	if err := tx.CloseExecution(x.record, end); err != nil {
 		return err

@@ -18,6 +18,8 @@ import (
 type WorkerOptions struct {
 	Caller  task.Caller
 	MapRuns MapRunDriver
+	// Limiter is nil if no call has a limit. Otherwise Caller must be one of its own.
+	Limiter *Limiter
 	// WorkerID is that of a lease which is held until Drain has returned.
 	WorkerID string
 	// MaxCalls bounds the calls in flight.
@@ -75,7 +77,7 @@ func (r Request) attemptID() interp.AttemptID {
 
 // Step runs whatever is due on a strand.
 func (w *Worker) Step(ctx context.Context, request Request) (Effect, error) {
-	effect, err := w.step(ctx, request, func(x *execution) { x.Advance(request.Strand) })
+	effect, err := w.step(ctx, request, func(x *execution) { x.advanceIfAdmitted(request.Strand) })
 	return w.overIfGone(ctx, request, effect, err)
 }
 

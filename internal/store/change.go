@@ -20,6 +20,10 @@ type Standing struct {
 	MachineDeleted bool
 	// Held says that it is held for a [Restart].
 	Held bool
+	// Paused says that its machine is, or was when it was deleted.
+	Paused bool
+	// Capped says that it counts toward its machine's cap, and Queued that it has yet to be admitted.
+	Capped, Queued bool
 }
 
 // LockExecution locks an execution's row until tx ends. Whoever changes anything of an execution holds that lock.
@@ -27,8 +31,9 @@ type Standing struct {
 func (tx *Tx) LockExecution(id string) (commit Commit, standing Standing, err error) {
 	err = tx.row(`
 		SELECT stamp, logged_commits, NOT EXISTS (SELECT 1 FROM machines WHERE machines.id = executions.machine_id AND machines.status = $2),
-		`+isHeld(`executions.id`)+`, `+rulesRevision+` FROM executions WHERE id = $1 FOR NO KEY UPDATE`,
-		id, Active).Scan(&commit.ID, &commit.Logged, &standing.MachineDeleted, &standing.Held, &tx.rulesRevision)
+		`+isHeld(`executions.id`)+`, EXISTS (SELECT 1 FROM machines WHERE machines.id = executions.machine_id AND paused_at > 0),
+		queued_at IS NOT NULL, COALESCE(queued_at, 0) > 0, `+rulesRevision+` FROM executions WHERE id = $1 FOR NO KEY UPDATE`,
+		id, Active).Scan(&commit.ID, &commit.Logged, &standing.MachineDeleted, &standing.Held, &standing.Paused, &standing.Capped, &standing.Queued, &tx.rulesRevision)
 	return commit, standing, err
 }
 
@@ -79,7 +84,7 @@ func (tx *Tx) CloseExecution(e *Execution, end *interp.Ending) error {
 func (tx *Tx) ReopenExecution(e *Execution, clientToken string) error {
 	id, at := e.ExecutionID, micros(e.RedrivenAt)
 	err := tx.exec(`
-		UPDATE executions SET status = $2, failed_state = '', generation = $3, revision_id = $4, redriven_at = $5, changed_at = $5, epoch = $6
+		UPDATE executions SET status = $2, failed_state = '', generation = $3, revision_id = $4, redriven_at = $5, changed_at = $5, epoch = $6, queued_at = NULL
 		WHERE id = $1`, id, string(e.Status), e.Redrives, e.Revision.ID, at, e.Epoch)
 	if err != nil {
 		return err

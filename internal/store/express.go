@@ -16,6 +16,8 @@ type ExpressStart struct {
 	// Reruns counts the times that it has been adopted after a crash.
 	Reruns         int
 	MachineDeleted bool
+	// Paused says that it was accepted for later, since its machine is paused.
+	Paused bool
 }
 
 // expressData is the stored form of a Start.
@@ -32,18 +34,24 @@ type expressData struct {
 	Cause       Cause  `json:"cause,omitzero"`
 }
 
-// AcceptExpress records that a worker is about to run an Express execution.
-// ErrNotFound means that the machine is gone.
+// AcceptExpress records that a worker is about to run an Express execution. That of a paused machine
+// is left as an orphan, which is due once the machine is resumed. ErrNotFound means that the machine is gone.
 func (s *Store) AcceptExpress(ctx context.Context, workerID string, start Start) (ExpressStart, error) {
 	accepted := ExpressStart{ID: NewID(), Start: start}
 	data := expressData{start.ARN, start.Name, start.VersionARN, start.AliasARN, start.Input, start.TestCase, start.Limits, start.TraceHeader, start.Cause}
-	return accepted, s.Write(ctx, func(tx *Tx) error {
-		if err := tx.KeepActive(start.Revision); err != nil {
+	err := s.Write(ctx, func(tx *Tx) error {
+		flow, err := tx.KeepActive(start.Revision)
+		if err != nil {
 			return err
 		}
-		return tx.exec(`INSERT INTO express_starts (id, worker_id, revision_id, data) VALUES ($1, $2, $3, $4)`,
-			accepted.ID, workerID, start.Revision.ID, s.keyOf(start.Revision).cell(expressStartData, accepted.ID).sealJSON(&data))
+		owner, reruns := workerID, 0
+		if accepted.Paused = !flow.PausedAt.IsZero(); accepted.Paused {
+			owner, reruns = "", -1 // its first run is no rerun
+		}
+		return tx.exec(`INSERT INTO express_starts (id, worker_id, revision_id, reruns, data) VALUES ($1, $2, $3, $4, $5)`,
+			accepted.ID, owner, start.Revision.ID, reruns, s.keyOf(start.Revision).cell(expressStartData, accepted.ID).sealJSON(&data))
 	})
+	return accepted, err
 }
 
 // FinishExpress forgets an Express execution that has ended.
@@ -91,6 +99,7 @@ func (q Reader) NextOrphan(workerID, after string) (o Orphan, err error) {
 	err = q.row(`
 		SELECT id, worker_id, revision_id, data, reruns, `+ofDeletedMachine+` FROM express_starts
 		WHERE id > $3 AND worker_id <> $2 AND worker_id NOT IN (SELECT id FROM workers) AND next_rerun_at <= $4 AND NOT `+isHeld(`express_starts.id`)+`
+		AND revision_id NOT IN (SELECT id FROM revisions WHERE machine_id IN (SELECT id FROM machines WHERE `+isPaused+`))
 		ORDER BY id LIMIT 1`, Active, workerID, after, micros(q.store.Now())).
 		Scan(&o.ID, &o.workerID, &o.RevisionID, &o.sealed, &o.Reruns, &o.machineDeleted)
 	return o, err

@@ -28,11 +28,11 @@ func (tx *Tx) SaveHoldup(executionID, reason string, lifetime time.Duration) err
 
 // Holdups returns the saved holdups of running executions, and one for each state that has
 // strands in the queues whose names begin with a prefix. An empty executionID stands for all.
-// One that is held for a restart has heldReason.
-func (q Reader) Holdups(executionID, queuePrefix, heldReason string) ([]Holdup, error) {
-	ofExecution, args := ``, []any{micros(q.store.Now()), string(interp.Running), queuePrefix, endOfPrefix(queuePrefix), heldReason}
+// One that is held for a restart has heldReason, and one that its machine's cap keeps waiting has queuedReason.
+func (q Reader) Holdups(executionID, queuePrefix, heldReason, queuedReason string) ([]Holdup, error) {
+	ofExecution, args := ``, []any{micros(q.store.Now()), string(interp.Running), queuePrefix, endOfPrefix(queuePrefix), heldReason, queuedReason}
 	if executionID != "" {
-		ofExecution, args = ` AND execution_id = $6`, append(args, executionID)
+		ofExecution, args = ` AND execution_id = $7`, append(args, executionID)
 	}
 	// Given a join, either database may read all the running executions.
 	return collect(q.querier, func(row scanner) (h Holdup, err error) {
@@ -44,6 +44,9 @@ func (q Reader) Holdups(executionID, queuePrefix, heldReason string) ([]Holdup, 
 		UNION ALL
 		SELECT execution_id, '', CAST($5 AS TEXT), MIN(noticed_at) FROM holds h JOIN restarts r ON r.id = h.restart_id JOIN executions e ON e.id = h.execution_id
 		WHERE e.status = $2`+ofExecution+` GROUP BY execution_id
+		UNION ALL
+		SELECT execution_id, '', CAST($6 AS TEXT), queued_at FROM (SELECT id AS execution_id, queued_at FROM executions WHERE `+underCap+`) AS capped
+		WHERE queued_at > 0`+ofExecution+`
 		UNION ALL
 		SELECT execution_id, state, activity, MIN(written_at) FROM checkpoints
 		WHERE activity >= $3 AND activity < $4`+ofExecution+` GROUP BY execution_id, state, activity

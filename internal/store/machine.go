@@ -28,18 +28,19 @@ type MachineSummary struct {
 	ARN, Name    string
 	Type, Status string
 	CreatedAt    time.Time
+	Flow
 
 	revisionID       string
 	createdPublished bool
 }
 
 const (
-	machineColumns = `id, arn, name, type, status, created_at, revision_id, created_published`
+	machineColumns = `id, arn, name, type, status, created_at, revision_id, created_published, paused_at, max_running`
 	machineByARN   = `SELECT ` + machineColumns + ` FROM machines WHERE arn = $1`
 )
 
 func scanMachine(row scanner) (m MachineSummary, err error) {
-	err = row.Scan(&m.ID, &m.ARN, &m.Name, &m.Type, &m.Status, (*micros)(&m.CreatedAt), &m.revisionID, &m.createdPublished)
+	err = row.Scan(&m.ID, &m.ARN, &m.Name, &m.Type, &m.Status, (*micros)(&m.CreatedAt), &m.revisionID, &m.createdPublished, (*micros)(&m.PausedAt), &m.MaxRunning)
 	return m, err
 }
 
@@ -68,17 +69,13 @@ func (q Reader) IsActive(r *Revision) (bool, error) {
 	return q.exists(`SELECT id FROM machines WHERE id = $1 AND status = $2`, r.MachineID, Active)
 }
 
-// KeepActive keeps a revision's machine from being deleted until tx ends. It
-// returns ErrMachineDeleting or ErrNotFound if it has been deleted already.
-func (tx *Tx) KeepActive(r *Revision) error {
+// KeepActive keeps a revision's machine from being deleted, and its Flow as it is, until tx ends.
+// It returns ErrMachineDeleting or ErrNotFound if it has been deleted already.
+func (tx *Tx) KeepActive(r *Revision) (Flow, error) {
 	if err := tx.share(r.MachineARN); err != nil {
-		return err
+		return Flow{}, err
 	}
-	status, err := scanText(tx.row(`SELECT status FROM machines WHERE id = $1`, r.MachineID))
-	if err == nil && status != Active {
-		return ErrMachineDeleting
-	}
-	return err
+	return tx.activeFlow(r.MachineID)
 }
 
 func (s *Store) machine(q querier, query, arg string) (m Machine, err error) {

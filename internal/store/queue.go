@@ -59,16 +59,28 @@ func (tx *Tx) WithdrawTasks(executionID string) error {
 type QueueEntry struct {
 	Generation Generation
 	Strand     interp.StrandID
+	Since      time.Time
 }
 
 // QueueEntries returns the oldest entries of a queue.
 func (q Reader) QueueEntries(queue string, limit int) ([]QueueEntry, error) {
 	return collect(q.querier, func(row scanner) (e QueueEntry, err error) {
-		err = row.Scan(&e.Generation.ExecutionID, &e.Generation.Redrives, &e.Generation.Epoch, &e.Strand.FanOut, &e.Strand.Lane)
+		err = row.Scan(&e.Generation.ExecutionID, &e.Generation.Redrives, &e.Generation.Epoch, &e.Strand.FanOut, &e.Strand.Lane, (*micros)(&e.Since))
 		return e, err
 	}, `
-		SELECT e.id, e.generation, e.epoch, c.fan_out, c.lane FROM checkpoints c JOIN executions e ON e.id = c.execution_id
+		SELECT e.id, e.generation, e.epoch, c.fan_out, c.lane, c.written_at FROM checkpoints c JOIN executions e ON e.id = c.execution_id
 		WHERE `+queued+` ORDER BY c.written_at LIMIT $3`, queue, micros(q.store.Now()), limit)
+}
+
+// TakeEntry keeps an entry out of its queue until a time, or until its checkpoint is written.
+// It reports false if the entry has left, or is being written.
+func (tx *Tx) TakeEntry(queue string, e QueueEntry, until time.Time) (bool, error) {
+	count, err := tx.count(`
+		WITH entry AS MATERIALIZED (
+			SELECT slot FROM checkpoints WHERE execution_id = $1 AND activity = $2 AND written_at = $3 AND fan_out = $4 AND lane = $5 FOR UPDATE SKIP LOCKED)
+		UPDATE checkpoints SET put_off_to = $6 WHERE execution_id = $1 AND slot IN (SELECT slot FROM entry)`,
+		e.Generation.ExecutionID, queue, micros(e.Since), e.Strand.FanOut, e.Strand.Lane, micros(until))
+	return count > 0, err
 }
 
 // UnattendedQueues returns the names of the queues that have entries, from the one that is first on.

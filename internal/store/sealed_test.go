@@ -43,6 +43,8 @@ var clearColumns = map[string]string{
 	"redrives":       "execution_id client_token",
 	"map_runs":       "arn execution_id status verdict progress",
 	"map_children":   "status",
+	"limits":         "name",
+	"limit_usages":   "limit_name worker_id",
 	"sessions":       "id",
 	"triggers":       "arn kind account region parent name last_result",
 	"deliveries":     "id account region trigger_arn target_arn execution_arn",

@@ -18,14 +18,14 @@ func (s *Store) Running(ctx context.Context, after ExecutionSummary, before time
 		string(interp.Running), micros(after.ChangedAt), after.ExecutionID, micros(before), limit)
 }
 
-// Backlog counts the executions that callers have started and no worker has begun.
+// Backlog counts the executions that callers have started and no worker has begun, unless they wait under a cap.
 // It looks only among the newest that are running, so its cost is bounded however many wait.
 func (s *Store) Backlog(ctx context.Context, among int) (count int, err error) {
 	// Such an execution has no event but ExecutionStarted. An index on that would cost every step a write.
 	err = s.read(ctx).row(`
 		SELECT COUNT(*) FROM (
-			SELECT last_event FROM executions WHERE status = $1 AND label = '' ORDER BY changed_at DESC LIMIT $2) AS newest
-		WHERE last_event = 1`, string(interp.Running), among).Scan(&count)
+			SELECT last_event, queued_at FROM executions WHERE status = $1 AND label = '' ORDER BY changed_at DESC LIMIT $2) AS newest
+		WHERE last_event = 1 AND COALESCE(queued_at, 0) = 0`, string(interp.Running), among).Scan(&count)
 	return count, err
 }
 

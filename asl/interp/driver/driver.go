@@ -23,6 +23,10 @@ type Options struct {
 	Read func(*interp.MapRun) ([]asl.Item, error)
 	// Observe, if not nil, is given the events of the executions that the Driver flushes.
 	Observe func([]interp.Event)
+	// Admit, if not nil, returns what a call of [Run] must wait for first, or nil. The task's timeout begins afterwards.
+	Admit func(interp.Job) WaitFunc
+	// Patient stops an Express execution's five minutes while any of its calls waits to be admitted.
+	Patient bool
 }
 
 // A Driver belongs to one execution, which may be restored between its steps. The caller

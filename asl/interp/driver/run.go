@@ -28,6 +28,9 @@ func (runtimeSource) Uint64() uint64 { return rand.Uint64() }
 // The runID is new for each [Run], since a second run of an execution may number its attempts differently.
 type CallFunc func(ctx context.Context, runID string, info interp.Info, job interp.Job) (reply interp.Outcome, answered bool)
 
+// A WaitFunc returns the context in which to make a call, once that may be made. It fails only if ctx has ended.
+type WaitFunc func(ctx context.Context) (context.Context, error)
+
 // Run drives an execution in real time, to its end or until ctx ends, and leaves no call
 // running. Nothing else may flush the execution: Observe is given its events, in order.
 //
@@ -74,6 +77,11 @@ type calls struct {
 	byStrand map[caller]*runningCall
 	replies  chan *runningCall
 	running  sync.WaitGroup
+
+	// unadmitted counts the calls that wait, of which there has been one since waitingSince, and for waited before.
+	unadmitted   int
+	waitingSince time.Time
+	waited       time.Duration
 }
 
 type caller struct {
@@ -87,6 +95,9 @@ type runningCall struct {
 	attempt interp.AttemptID
 	cancel  context.CancelFunc
 	reply   interp.Outcome
+	// waits says that the call has yet to be made. In place of a reply it gives send, which makes it.
+	waits bool
+	send  func()
 }
 
 // update starts the calls that the last steps of x asked for, and cancels those that it no longer wants.
@@ -99,6 +110,7 @@ func (c *calls) update(d *Driver, x *interp.Execution) {
 				continue
 			}
 			running.cancel()
+			c.setWaits(running, false)
 			delete(c.byStrand, caller{x, strand})
 		}
 		if wantsCall {
@@ -111,22 +123,64 @@ func (c *calls) start(d *Driver, x *interp.Execution, id interp.AttemptID) {
 	if c.byStrand == nil {
 		c.byStrand, c.replies, c.runID = map[caller]*runningCall{}, make(chan *runningCall), cryptorand.Text()
 	}
-	if !x.Claim(id, c.runID) {
-		return
-	}
-	info, job := x.Info(), x.Effect(id.Strand).Job()
 	ctx, cancel := context.WithCancel(c.ctx)
 	running := &runningCall{driver: d, x: x, attempt: id, cancel: cancel}
 	c.byStrand[caller{x, id.Strand}] = running
+	var wait WaitFunc
+	if d.options.Admit != nil {
+		wait = d.options.Admit(x.Effect(id.Strand).Job())
+	}
+	if wait == nil {
+		c.send(ctx, running)
+		return
+	}
+	c.setWaits(running, true)
 	c.running.Go(func() {
-		var answered bool
-		if running.reply, answered = c.call(ctx, c.runID, info, job); answered {
-			select {
-			case c.replies <- running:
-			case <-ctx.Done():
-			}
+		if ctx, err := wait(ctx); err == nil {
+			running.send = func() { c.send(ctx, running) }
+			c.report(ctx, running)
 		}
 	})
+}
+
+func (c *calls) send(ctx context.Context, r *runningCall) {
+	if !r.x.Claim(r.attempt, c.runID) {
+		return
+	}
+	info, job := r.x.Info(), r.x.Effect(r.attempt.Strand).Job()
+	c.running.Go(func() {
+		var answered bool
+		if r.reply, answered = c.call(ctx, c.runID, info, job); answered {
+			c.report(ctx, r)
+		}
+	})
+}
+
+func (c *calls) report(ctx context.Context, r *runningCall) {
+	select {
+	case c.replies <- r:
+	case <-ctx.Done():
+	}
+}
+
+// setWaits notes whether a call waits to be admitted, and excuses a patient execution for as long as any does.
+func (c *calls) setWaits(r *runningCall, waits bool) {
+	if r.waits == waits {
+		return
+	}
+	switch r.waits = waits; {
+	case !r.driver.options.Patient:
+	case waits:
+		if c.unadmitted++; c.unadmitted == 1 {
+			c.waitingSince = r.x.World.Now()
+			r.x.Excuse(interp.MaxStandardDuration)
+		}
+	default:
+		if c.unadmitted--; c.unadmitted == 0 {
+			c.waited += r.x.World.Now().Sub(c.waitingSince)
+			r.x.Excuse(c.waited)
+		}
+	}
 }
 
 // poll returns a call whose reply has come, or nil.
@@ -140,7 +194,13 @@ func (c *calls) poll() *runningCall {
 }
 
 func (c *calls) apply(r *runningCall) {
-	r.x.Submitted(r.attempt, c.runID, r.reply)
+	if send := r.send; send != nil {
+		r.send = nil
+		c.setWaits(r, false)
+		send()
+	} else {
+		r.x.Submitted(r.attempt, c.runID, r.reply)
+	}
 	r.driver.wake()
 }
 

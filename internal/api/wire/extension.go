@@ -15,7 +15,7 @@ const (
 
 // A Holdup keeps a running execution waiting, although its definition does not.
 type Holdup struct {
-	// Reason is "slot", "permission", "memory", "key" or "recovery".
+	// Reason is "slot", "permission", "memory", "key", "recovery", "limit", "pause" or "cap".
 	Reason string `json:"reason"`
 	// State is empty if the whole execution waits.
 	State string    `json:"state,omitzero"`

@@ -21,6 +21,7 @@ const (
 
 // Start begins an execution and returns when it began. From then on it runs to
 // its end, here or after a crash elsewhere. Equal starts are separate executions.
+// That of a paused machine begins once the machine is resumed.
 func (r *Runner) Start(ctx context.Context, start store.Start) (startedAt time.Time, err error) {
 	if start.Revision, err = r.store.Unseal(ctx, start.Revision); err != nil {
 		return time.Time{}, err
@@ -33,11 +34,10 @@ func (r *Runner) Start(ctx context.Context, start store.Start) (startedAt time.T
 		return time.Time{}, err
 	}
 	accepted, err := r.store.AcceptExpress(ctx, r.options.WorkerID, start)
-	if err != nil {
+	if startedAt = time.Now(); err != nil || accepted.Paused {
 		x.release()
-		return time.Time{}, err
+		return startedAt, err
 	}
-	startedAt = time.Now()
 	go r.runAccepted(x, accepted, startedAt)
 	return startedAt, nil
 }
@@ -82,7 +82,9 @@ func (r *Runner) adoptOrphans(ctx context.Context) error {
 			}
 			continue
 		}
-		r.options.Logger.Info("running an interrupted Express execution again", zap.String("execution", orphan.ARN), zap.Int("rerun", orphan.Reruns))
+		if orphan.Reruns > 0 {
+			r.options.Logger.Info("running an interrupted Express execution again", zap.String("execution", orphan.ARN), zap.Int("rerun", orphan.Reruns))
+		}
 		x := &execution{runner: r, memory: r.memory.Reserve()}
 		x.memory.Set(startingBytes(orphan.Input))
 		r.slots.seize()

@@ -10,8 +10,43 @@ import (
 
 // Drive is [driver.Run] with the calls of a [task.Caller], and without Map Runs.
 func Drive(ctx context.Context, x *interp.Execution, caller task.Caller, onEvents func([]interp.Event)) error {
+	return drive(ctx, x, caller, driver.Options{Observe: onEvents})
+}
+
+func drive(ctx context.Context, x *interp.Execution, caller task.Caller, options driver.Options) error {
 	call := func(ctx context.Context, runID string, info interp.Info, job interp.Job) (interp.Outcome, bool) {
 		return task.Submit(ctx, caller, task.NewCall(runID, info, job))
 	}
-	return driver.Run(ctx, x, call, driver.Options{Observe: onEvents})
+	return driver.Run(ctx, x, call, options)
+}
+
+// admit returns nil for a call that has no limit, unless its machine is paused.
+func (x *execution) admit(job interp.Job) driver.WaitFunc {
+	e, limiter := x.runner.options.Engine, x.runner.options.Limiter
+	var machineARN, limit string
+	if x.start.Revision != nil { // TestState has no machine
+		machineARN = x.start.Revision.MachineARN
+	}
+	if limiter != nil {
+		limit = limiter.LimitOf(task.Call{Resource: job.Resource, Parameters: job.Parameters})
+	}
+	if limit == "" && !e.IsPaused(machineARN) {
+		return nil
+	}
+	return func(ctx context.Context) (context.Context, error) {
+		for {
+			if err := e.AwaitResume(ctx, machineARN); err != nil || limit == "" {
+				return ctx, err
+			}
+			permit, err := limiter.Await(ctx, limit)
+			if err != nil {
+				return ctx, err
+			}
+			if !e.IsPaused(machineARN) {
+				context.AfterFunc(ctx, permit.Release) // if the call is not made
+				return permit.Context(ctx), nil
+			}
+			permit.Release()
+		}
+	}
 }

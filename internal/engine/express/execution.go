@@ -164,7 +164,8 @@ func (x *execution) beginAgain(ctx context.Context) error {
 
 func (x *execution) drive(ctx context.Context) (err error) {
 	defer recoverInto(&err)
-	if err = Drive(ctx, x.Execution, chargingCaller{x.runner.options.Caller, x.memory}, x.onEvents); x.interrupted != nil {
+	options := driver.Options{Observe: x.onEvents, Admit: x.admit, Patient: x.atLeastOnce}
+	if err = drive(ctx, x.Execution, chargingCaller{x.runner.options.Caller, x.memory}, options); x.interrupted != nil {
 		return x.interrupted
 	}
 	return err

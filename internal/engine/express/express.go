@@ -47,6 +47,8 @@ type RoleError struct{ error }
 type Options struct {
 	Engine *engine.Engine
 	Caller task.Caller
+	// Limiter is nil if no call has a limit. Otherwise Caller must be one of its own.
+	Limiter *engine.Limiter
 	// WorkerID is that of a lease which is held until Run has returned.
 	WorkerID string
 

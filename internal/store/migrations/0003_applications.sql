@@ -61,6 +61,31 @@ CREATE INDEX deliveries_by_execution ON deliveries (execution_arn) WHERE executi
 
 -- Flow control.
 
+ALTER TABLE machines ADD COLUMN paused_at BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX machines_paused ON machines (arn) WHERE paused_at > 0;
+
+-- Under a cap, queued_at is since when a running execution waits to be admitted, or 0 once it has been.
+ALTER TABLE machines ADD COLUMN max_running BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE executions ADD COLUMN queued_at BIGINT;
+CREATE INDEX executions_under_cap ON executions (machine_id, queued_at) WHERE status = 'RUNNING' AND queued_at IS NOT NULL;
+
+-- A limit on calls is named after its entry in the settings, which have its values.
+CREATE TABLE limits (
+    name         TEXT PRIMARY KEY,
+    next_call_at BIGINT NOT NULL
+);
+
+-- How many calls of a limit a process has in flight, and how many wait in it.
+CREATE TABLE limit_usages (
+    limit_name    TEXT NOT NULL,
+    worker_id     TEXT NOT NULL,
+    held          BIGINT NOT NULL,
+    waiting       BIGINT NOT NULL,
+    waiting_since BIGINT NOT NULL,
+    written_at    BIGINT NOT NULL,
+    PRIMARY KEY (limit_name, worker_id)
+);
+
 
 -- The histories of Express executions.
 
