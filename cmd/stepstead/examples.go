@@ -47,6 +47,10 @@ var examples = map[string][]string{
 		`stepstead executions --machine order --status failed --json`,
 		`AWS_PROFILE=stepstead stepstead executions --endpoint https://stepstead.example.com`,
 	},
+	"stepstead machines": {`stepstead machines`, `stepstead machines --region eu-west-1 --json`},
+	"stepstead pause":    {`stepstead pause orders`},
+	"stepstead resume":   {`stepstead resume orders`},
+	"stepstead cap":      {`stepstead cap orders 20`, `stepstead cap orders none`},
 	"stepstead erase": {
 		`stepstead erase arn:aws:states:us-east-1:123456789012:execution:order:1042`,
 	},

@@ -112,6 +112,9 @@ func accessCases() map[string]accessCase {
 	cases["TraceExecution"] = accessCase{"{" + execution + "}", []string{"states:GetExecutionHistory " + orderARN}}
 	cases["DescribeCorrection"] = accessCase{"{" + execution + "}", cases["DescribeStateMachineForExecution"].needs}
 	cases["CheckPermission"] = accessCase{body: `{"action": "StopExecution", "resource": "*"}`}
+	add(ordersARN, `"stateMachine": "orders"`, "PauseStateMachine", "ResumeStateMachine")
+	add(ordersARN, `"stateMachine": "orders", "maxRunning": 3`, "CapStateMachine")
+	cases["SummarizeMachines"] = accessCase{body: `{"stateMachineArns": ["` + ordersARN + `"]}`}
 	cases["FindMachines"] = accessCase{body: `{"name": "ord"}`}
 	cases["CheckRequest"] = accessCase{
 		`{"target": "AWSStepFunctions.DeleteStateMachine", "request": {` + machine + `}}`,

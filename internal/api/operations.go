@@ -64,6 +64,10 @@ var routes = sync.OnceValue(func() map[string]route {
 
 		reads(wire.FindExecutions, (*call).findAllowedExecutions, toFindExecutions).extending(findExecutionsShape()),
 		changes(wire.RedriveOnRevision, (*call).redriveOnRevision, toRedriveOnRevision).extending(redriveOnRevisionShape()),
+		reads(wire.SummarizeMachines, (*call).summarizeMachines, forAnyCaller).extending(&model.Shape{Kind: model.Structure}),
+		changes(wire.PauseMachine, (*call).pauseMachine, toChangeFlow).extending(flowShape()),
+		changes(wire.ResumeMachine, (*call).resumeMachine, toChangeFlow).extending(flowShape()),
+		changes(wire.CapMachine, (*call).capMachine, toCapMachine).extending(capShape()),
 		changes(wire.EraseExecution, (*call).eraseExecution, onSubject).extending(eraseExecutionShape()).waiting(),
 		reads(wire.TraceExecution, (*call).traceExecution, toTraceExecution).extending(traceExecutionShape()),
 		reads(wire.DescribeCorrection, (*call).describeCorrection, toDescribeCorrection).extending(traceExecutionShape()),

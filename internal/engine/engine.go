@@ -76,6 +76,8 @@ type Options struct {
 	OnEvents func(Progress)
 	// OnStatusChange is called in the write that starts, redrives or closes an execution. Its error undoes that write.
 	OnStatusChange func(*store.Tx, StatusChange) error
+	// OnClosed is called once an execution's end is committed.
+	OnClosed func(Closure)
 	// OnJobLeft is called for each .sync job that could not be stopped.
 	OnJobLeft func()
 	// MemoryLimit is that of the process, unless it is set.

@@ -181,6 +181,10 @@ func (e *Engine) saveEnding(tx *store.Tx, x *execution) error {
 	if x.record.Status = end.Status; end.Status != interp.Succeeded {
 		tx.Notify(x.record.ExecutionID) // it may have calls in flight
 	}
+	if e.options.OnClosed != nil {
+		closure := x.closure()
+		tx.AfterCommit(func() { e.options.OnClosed(closure) })
+	}
 	if x.standing.Capped {
 		tx.Notify(admissionTopic)
 	}

@@ -32,6 +32,8 @@ type Route struct {
 	Entry string
 	// To describes the destination, without secrets. It is "" for a call that is left to AWS.
 	To string
+	// IsEvent says that a function is invoked as an Event, and so is called later.
+	IsEvent bool
 }
 
 // toItself is the destination of a call that this process answers.
@@ -123,6 +125,7 @@ func (a *attempt) route() Route {
 		r.Name = ""
 	case r.Kind == KindFunction:
 		r.Entry, r.To = destinationIn(options.Functions, r.Name)
+		r.IsEvent = at[string](a.parameters, "InvocationType") == "Event"
 	case r.Kind == KindConnection:
 		if options.HasConnection != nil && options.HasConnection(r.Name) {
 			r.Entry, r.To = r.Name, "the connection's hosts"

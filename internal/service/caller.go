@@ -49,22 +49,18 @@ func (s *Service) newIntegrations(settings *config.Config) *integrations {
 		HasConnection: func(name string) bool { return len(settings.Connections[name].Hosts) > 0 },
 	})
 	events := maps.Clone(functions)
-	maps.DeleteFunc(events, func(key string, _ integration.Function) bool { return settings.Functions[key].TaskQueue != "" })
-	return &integrations{caller, events}
+	maps.DeleteFunc(events, func(key string, _ integration.Function) bool { return !settings.Functions[key].QueuesEvents() })
+	return &integrations{caller, events, limitsOf(settings)}
 }
 
-// deliverEvents serves the Event invocations of the mapped functions that have no task queue of their own.
+// deliverEvents serves the Event invocations of the mapped functions that queue them in Stepstead.
 func (s *Service) deliverEvents(ctx context.Context) error {
 	if mayReload := s.options.Role == Dev && !s.options.Throwaway; !mayReload && len(s.integrations.Load().events) == 0 {
 		return nil
 	}
 	stop, err := worker.DeliverEvents(ctx, worker.EventOptions{
 		Temporal: s.Temporal, TaskQueue: worker.EventQueue(s.Store.Installation()),
-		Functions: func(name string) integration.Function {
-			_, found := s.integrations.Load().events.Find(name)
-			return found
-		},
-		Grace: s.options.Config.ShutdownGrace, Logger: s.options.Logger,
+		Functions: s.eventFunction, Grace: s.options.Config.ShutdownGrace, Logger: s.options.Logger,
 	})
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func (s *Service) openStore(ctx context.Context) (err error) {
 	}
 	s.onStop(func(context.Context) error { return s.Store.Close() })
 	s.buses = trigger.NewBuses(s.options.Logger)
-	s.Engine = engine.New(s.Store, engine.Options{Logger: s.options.Logger, OnStatusChange: s.buses.Announce, Mocks: s.mocks.Lookup, OnJobLeft: s.telemetry.JobLeft, OnEvents: func(progress engine.Progress) {
+	s.Engine = engine.New(s.Store, engine.Options{Logger: s.options.Logger, OnStatusChange: s.buses.Announce, Mocks: s.mocks.Lookup, OnJobLeft: s.telemetry.JobLeft, OnClosed: s.telemetry.Closed, OnEvents: func(progress engine.Progress) {
 		s.telemetry.Progress(progress)
 		s.logEvents(progress)
 	}})
@@ -108,7 +108,7 @@ func (s *Service) holdLease(ctx context.Context) (err error) {
 func (s *Service) startOutbox(ctx context.Context) error {
 	settings, logger := s.options.Config, s.options.Logger
 	s.express = express.New(express.Options{
-		Engine: s.Engine, Caller: credentialsChecker{s.caller, s.peers.CheckRole}, WorkerID: s.lease.WorkerID(), Counter: s.telemetry,
+		Engine: s.Engine, Caller: credentialsChecker{s.caller, s.peers.CheckRole}, WorkerID: s.lease.WorkerID(), Counter: s.telemetry, Limiter: s.limiter,
 		CheckRole: s.peers.CheckRole, MayAdopt: func() bool { return s.working.Load() && s.peers.HasEveryRole() },
 		MaxRunning: settings.ExpressConcurrency, Grace: settings.ShutdownGrace, OnEvents: s.logEvents, Logger: logger,
 	})
@@ -118,7 +118,7 @@ func (s *Service) startOutbox(ctx context.Context) error {
 		mapRuns := maprun.New(maprun.Options{
 			Engine: s.Engine, Express: s.express, S3: dataset.NewS3(s.aws), Access: s.integrations.Access, WorkerID: s.lease.WorkerID(), Logger: logger,
 		})
-		s.worker = s.Engine.NewWorker(engine.WorkerOptions{Caller: s.caller, MapRuns: mapRuns, WorkerID: s.lease.WorkerID(), MaxCalls: settings.MaxCalls})
+		s.worker = s.Engine.NewWorker(engine.WorkerOptions{Caller: s.caller, Limiter: s.limiter, MapRuns: mapRuns, WorkerID: s.lease.WorkerID(), MaxCalls: settings.MaxCalls})
 	}
 	s.background(ctx, (&engine.Outbox{Engine: s.Engine, Runtime: s.runtime, Caller: s.caller, Worker: s.worker}).Run)
 	return nil

@@ -42,6 +42,7 @@ type integrations struct {
 	*integration.Caller
 	// events has the mapped functions whose Event invocations this process delivers.
 	events mapping.Table[integration.Function]
+	limits map[string]task.Limit // by name
 }
 
 // latestIntegrations passes each call to the integrations that were loaded last.

@@ -89,7 +89,8 @@ type Service struct {
 	aws          aws.Config
 	standalone   *activities.Standalone
 	integrations latestIntegrations
-	caller       task.Caller // the integrations, with telemetry
+	caller       task.Caller // the integrations, with telemetry and limits
+	limiter      *engine.Limiter
 	express      *express.Runner
 	buses        *trigger.Buses
 	triggers     *trigger.Dispatcher
@@ -116,7 +117,7 @@ func Start(ctx context.Context, options Options) (_ *Service, err error) {
 	// flight may still use the API, and what it commits needs the lease and the outbox.
 	parts := []func(context.Context) error{
 		s.loadAccessKeys, s.openKeyring, s.startTelemetry, s.openExecutionLog, s.openStore, s.startMonitor,
-		s.connect, s.holdLease, s.shareSettings, s.startOutbox, s.makeTriggers, s.startExpress,
+		s.connect, s.holdLease, s.startFlowControl, s.shareSettings, s.startOutbox, s.makeTriggers, s.startExpress,
 	}
 	if options.Host != nil {
 		parts = append(parts, s.makeHandler)

@@ -22,7 +22,9 @@ func (q Reader) Usages(name string, since time.Time) (usages map[string]Usage, n
 		var id string
 		var u Usage
 		err := row.Scan((*micros)(&nextCall), &id, &u.Held, &u.Waiting, (*micros)(&u.WaitingSince))
-		usages[id] = u
+		if id != "" { // the limit has no usage
+			usages[id] = u
+		}
 		return err
 	}, `
 		SELECT next_call_at, COALESCE(worker_id, ''), COALESCE(held, 0), COALESCE(waiting, 0), COALESCE(waiting_since, 0)

@@ -39,8 +39,12 @@ const (
 	machineByARN   = `SELECT ` + machineColumns + ` FROM machines WHERE arn = $1`
 )
 
+func (m *MachineSummary) columns() []any {
+	return []any{&m.ID, &m.ARN, &m.Name, &m.Type, &m.Status, (*micros)(&m.CreatedAt), &m.revisionID, &m.createdPublished, (*micros)(&m.PausedAt), &m.MaxRunning}
+}
+
 func scanMachine(row scanner) (m MachineSummary, err error) {
-	err = row.Scan(&m.ID, &m.ARN, &m.Name, &m.Type, &m.Status, (*micros)(&m.CreatedAt), &m.revisionID, &m.createdPublished, (*micros)(&m.PausedAt), &m.MaxRunning)
+	err = row.Scan(m.columns()...)
 	return m, err
 }
 

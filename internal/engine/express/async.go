@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/chore"
 	"github.com/stepstead/stepstead/internal/store"
@@ -106,7 +107,8 @@ func (r *Runner) giveUp(ctx context.Context, orphan store.ExpressStart) error {
 		return err
 	}
 	r.options.Logger.Error("an interrupted Express execution has failed, because "+why, zap.String("execution", orphan.ARN))
-	r.options.Counter.Closed(interp.Failed)
+	now := time.Now()
+	r.options.Counter.Closed(closureOf(&orphan.Start, now, interp.Ending{Status: interp.Failed, At: now, Failure: asl.NewFailure(asl.ErrorRuntime, why)}))
 	return nil
 }
 

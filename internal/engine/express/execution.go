@@ -100,7 +100,7 @@ func (x *execution) begin(ctx context.Context, startedAt time.Time) (err error) 
 	defer recoverInto(&err)
 	x.Execution = interp.Start(machine, info, world)
 	if err = x.takeFirstStep(ctx); err == nil {
-		options.Counter.Started()
+		options.Counter.Started(revision.MachineARN, x.start.Child != nil, startedAt)
 	}
 	return err
 }
@@ -133,9 +133,13 @@ func (x *execution) finish(ctx context.Context) error {
 		}
 	}
 	if end := x.Ending(); end != nil && x.interrupted == nil {
-		x.runner.options.Counter.Closed(end.Status)
+		x.runner.options.Counter.Closed(closureOf(&x.start, x.Info().StartedAt, *end))
 	}
 	return err
+}
+
+func closureOf(start *store.Start, startedAt time.Time, end interp.Ending) engine.Closure {
+	return engine.Closure{ExecutionARN: start.ARN, Revision: start.Revision, IsChild: start.Child != nil, BeganAt: startedAt, Ending: end}
 }
 
 // mustRunAgain reports whether the execution may have run out of time only because others had the memory.

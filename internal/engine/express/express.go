@@ -69,14 +69,14 @@ type Options struct {
 
 // A Counter is told of every execution except those of TestState. One that is interrupted starts again.
 type Counter interface {
-	Started()
-	Closed(interp.Status)
+	Started(machineARN string, isChild bool, at time.Time)
+	Closed(engine.Closure)
 }
 
 type noCounter struct{}
 
-func (noCounter) Started()             {}
-func (noCounter) Closed(interp.Status) {}
+func (noCounter) Started(string, bool, time.Time) {}
+func (noCounter) Closed(engine.Closure)           {}
 
 // A Runner runs Express executions. It is safe for concurrent use.
 type Runner struct {

@@ -249,8 +249,8 @@ func BenchmarkChain(b *testing.B) {
 // A tally is a Counter.
 type tally chan string
 
-func (t tally) Started()                    { t <- "started" }
-func (t tally) Closed(status interp.Status) { t <- string(status) }
+func (t tally) Started(string, bool, time.Time) { t <- "started" }
+func (t tally) Closed(c engine.Closure)         { t <- string(c.Status) }
 
 func TestEveryExecutionIsCountedOnceWithoutLogging(t *testing.T) {
 	s, counted := openStore(t, engine.Options{}), make(tally, 10)

@@ -46,6 +46,7 @@ const idRetention = 23 * time.Hour
 type taskQueueFunction struct {
 	temporal Temporal
 	activity Activity
+	events   *eventQueue // nil if its events go straight to its own task queue
 }
 
 func (f *taskQueueFunction) Destination(name string) string {
@@ -64,5 +65,8 @@ func (f *taskQueueFunction) Invoke(ctx context.Context, call integration.Invocat
 }
 
 func (f *taskQueueFunction) Enqueue(ctx context.Context, call integration.Invocation) error {
+	if f.events != nil {
+		return f.events.Enqueue(ctx, call)
+	}
 	return f.temporal.Enqueue(ctx, f.activity.with(call), eventAttempts)
 }

@@ -12,6 +12,12 @@ import (
 // eventAttempts is how often Lambda runs a function that fails on an Event invocation.
 const eventAttempts = 3
 
+// MaxEventWait is how long one attempt at an event may wait for its turn under a limit. It is then [Throttled].
+const MaxEventWait = 50 * time.Second
+
+// Throttled returns the failure of an event that is to be tried again later.
+func Throttled() *asl.Failure { return asl.NewFailure(errorThrottled, "Rate Exceeded.") }
+
 // An eventQueue gives Enqueue to a function that Stepstead itself calls. The event
 // becomes an activity named after the function, which a worker passes to [Deliver].
 type eventQueue struct {
@@ -20,7 +26,7 @@ type eventQueue struct {
 }
 
 func newEventQueue(temporal Temporal, taskQueue string, timeout time.Duration) eventQueue {
-	// The function's own timeout comes first. The activity's is for a worker that dies during the call.
+	// The function's own timeout comes first. The activity's is for a worker that dies during the call, and allows for MaxEventWait.
 	return eventQueue{temporal, Activity{TaskQueue: taskQueue, Timeout: timeout + time.Minute}}
 }
 

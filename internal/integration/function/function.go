@@ -20,6 +20,7 @@ import (
 	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/integration/oncehttp"
 	"github.com/stepstead/stepstead/internal/secret"
+	"github.com/stepstead/stepstead/internal/task"
 )
 
 // ErrorUnknown is Lambda's name for a failure that the function did not name.
@@ -53,7 +54,13 @@ type Target struct {
 	// Idempotent allows a second call with the same key after a crash.
 	Idempotent bool          `koanf:"idempotent"`
 	Timeout    time.Duration `koanf:"timeout"`
+
+	task.Limit `koanf:",squash"`
 }
+
+// QueuesEvents reports whether its Event invocations wait in Stepstead's own task queue, for [Deliver].
+// Those that went straight to the function's could not be limited.
+func (t Target) QueuesEvents() bool { return t.TaskQueue == "" || t.Limit != task.Limit{} }
 
 // Validate reports the first thing wrong with t, naming its key.
 func (t Target) Validate() error {
@@ -84,7 +91,7 @@ func (t Target) Validate() error {
 }
 
 // New returns the function of each target, by name or pattern. The targets must be valid.
-// The Event invocations of a function without a task queue of its own wait on the task queue eventQueue.
+// The Event invocations of a target that [Target.QueuesEvents] wait on the task queue eventQueue.
 func New(targets map[string]Target, temporal Temporal, eventQueue string) mapping.Table[integration.Function] {
 	web := oncehttp.NewClient(&http.Transport{Proxy: http.ProxyFromEnvironment})
 	functions := make(mapping.Table[integration.Function], len(targets))
@@ -96,10 +103,13 @@ func New(targets map[string]Target, temporal Temporal, eventQueue string) mappin
 		case target.URL != "":
 			functions[name] = &endpoint{events, target, web}
 		default:
-			functions[name] = &taskQueueFunction{temporal, Activity{
+			f := &taskQueueFunction{temporal: temporal, activity: Activity{
 				Type: target.Activity, TaskQueue: target.TaskQueue, Timeout: target.Timeout,
 				KeyFile: target.KeyFile, Unencrypted: target.Unencrypted,
 			}}
+			if functions[name] = f; target.QueuesEvents() {
+				f.events = &events
+			}
 		}
 	}
 	return functions

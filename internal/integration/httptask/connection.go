@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/stepstead/stepstead/internal/secret"
+	"github.com/stepstead/stepstead/internal/task"
 )
 
 // A Connection takes the place of an EventBridge connection: credentials, and the
@@ -23,7 +24,8 @@ type Connection struct {
 	APIKey *APIKey `koanf:"api-key"`
 	OAuth  *OAuth  `koanf:"oauth"`
 
-	Extras `koanf:",squash"`
+	Extras     `koanf:",squash"`
+	task.Limit `koanf:",squash"`
 }
 
 // Extras are added to a request, and win over what the state gives under the same name.

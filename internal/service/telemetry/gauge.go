@@ -17,7 +17,7 @@ const readTimeout = 3 * time.Second
 // WatchEngine exports the gauges that are read from the store, and so are the same in every process.
 func (t *Telemetry) WatchEngine(e *engine.Engine) {
 	s := e.Store()
-	t.registry.MustRegister(holdupGauge{e})
+	t.registry.MustRegister(holdupGauge{e}, machineGauges{s})
 	t.gauge("stepstead_executions_running", "Standard executions that are running.", func(ctx context.Context) (float64, error) {
 		count, err := s.CountRunning(ctx)
 		return float64(count), err
@@ -98,7 +98,7 @@ func (g gauge) Collect(metrics chan<- prometheus.Metric) {
 
 type holdupGauge struct{ engine *engine.Engine }
 
-var holdupDesc = prometheus.NewDesc("stepstead_executions_held_up", "Standard executions that wait for a slot, a permission, memory or a key.", []string{"reason"}, nil)
+var holdupDesc = prometheus.NewDesc("stepstead_executions_held_up", "Standard executions that wait for something that their definition does not ask for.", []string{"reason"}, nil)
 
 func (holdupGauge) Describe(descs chan<- *prometheus.Desc) { descs <- holdupDesc }
 

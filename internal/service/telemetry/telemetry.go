@@ -1,8 +1,8 @@
 // Package telemetry gives a process its Prometheus metrics and its traces.
 //
 // It works through hooks and a wrapper of [task.Caller], so the code that runs
-// an execution does not import it. No label holds a name that a user
-// chose, and no label or attribute holds data or the text of an error.
+// an execution does not import it. No label or attribute holds an execution's data. The only names
+// that users choose are those of machines and errors, and their number is bounded.
 package telemetry
 
 import (
@@ -21,7 +21,9 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/opentelemetry"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
+	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/trigger"
@@ -30,20 +32,18 @@ import (
 // seconds are the buckets of every histogram: from an API call to the longest Lambda call.
 var seconds = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900}
 
-// closingStatuses has the status for each type of event that closes an execution.
-var closingStatuses = map[interp.EventType]interp.Status{
-	interp.ExecutionSucceeded: interp.Succeeded,
-	interp.ExecutionFailed:    interp.Failed,
-	interp.ExecutionTimedOut:  interp.TimedOut,
-	interp.ExecutionAborted:   interp.Aborted,
-}
+var closingStatuses = []interp.Status{interp.Succeeded, interp.Failed, interp.TimedOut, interp.Aborted}
+
+// expressLinesPerSecond bounds the lines about failed Express executions, of which there can be many thousands a second.
+const expressLinesPerSecond = 100
 
 // Telemetry holds the metrics and the tracers of one process.
 type Telemetry struct {
-	logger   *zap.Logger
-	registry *prometheus.Registry
-	meters   *sdkmetric.MeterProvider
-	tracers  *tracers // nil if tracing is off
+	logger, expressLogger *zap.Logger
+	machines              *machines
+	registry              *prometheus.Registry
+	meters                *sdkmetric.MeterProvider
+	tracers               *tracers // nil if tracing is off
 
 	requests, closed, calls     *prometheus.CounterVec
 	deliveries                  *prometheus.CounterVec
@@ -62,7 +62,10 @@ func New(ctx context.Context, logger *zap.Logger) (*Telemetry, error) {
 		return promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: seconds}, []string{label})
 	}
 	t := &Telemetry{
-		logger: logger, registry: registry,
+		logger: logger, registry: registry, machines: newMachines(registry),
+		expressLogger: logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+			return zapcore.NewSamplerWithOptions(core, time.Second, expressLinesPerSecond, 0)
+		})),
 		requests:       counter("stepstead_api_requests_total", "API requests, by HTTP status.", "operation", "code"),
 		requestSeconds: histogram("stepstead_api_request_duration_seconds", "Time to answer an API request.", "operation"),
 		started:        counter("stepstead_executions_started_total", "Executions started.").WithLabelValues(),
@@ -112,9 +115,6 @@ func (t *Telemetry) Request(operation string, status int, took time.Duration) {
 	t.requestSeconds.WithLabelValues(operation).Observe(took.Seconds())
 }
 
-// Started counts an execution's start.
-func (t *Telemetry) Started() { t.started.Inc() }
-
 // JobLeft counts a job that could not be stopped.
 func (t *Telemetry) JobLeft() { t.jobsLeft.Inc() }
 
@@ -123,19 +123,14 @@ func (t *Telemetry) Delivery(result trigger.Result) {
 	t.deliveries.WithLabelValues(string(result)).Inc()
 }
 
-// Closed counts an execution's end.
-func (t *Telemetry) Closed(status interp.Status) { t.closed.WithLabelValues(string(status)).Inc() }
-
-// Progress counts the Standard executions that a step started or closed.
+// Progress counts the Standard executions that a step started or redrove.
 func (t *Telemetry) Progress(progress engine.Progress) {
 	for i := range progress.Events {
-		switch eventType := progress.Events[i].Type; {
-		case eventType == interp.ExecutionStarted:
-			t.Started()
-		case eventType == interp.ExecutionRedriven:
+		if event := &progress.Events[i]; event.Type == interp.ExecutionStarted {
+			execution := arn.Of(progress.ExecutionARN)
+			t.Started(execution.Machine().String(), execution.Label() != "", event.Time)
+		} else if event.Type == interp.ExecutionRedriven {
 			t.redriven.Inc()
-		case closingStatuses[eventType] != "":
-			t.Closed(closingStatuses[eventType])
 		}
 	}
 }
