@@ -121,6 +121,7 @@ func accessCases() map[string]accessCase {
 		[]string{"states:ValidateStateMachineDefinition *", "states:DeleteStateMachine " + ordersARN},
 	}
 	cases["CopyVersion"] = accessCase{`{"number": 7, ` + machine + ", " + definition + ", " + role + "}", cases["UpdateStateMachine"].needs}
+	maps.Copy(cases, scheduleAccessCases())
 	return cases
 }
 

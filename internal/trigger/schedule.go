@@ -23,7 +23,7 @@ const maxScheduleInput = 256 << 10
 // A Schedule is the specification of one of Scheduler's schedules.
 type Schedule struct {
 	Description string `json:"description,omitzero"`
-	// ClientToken is that of the request that created it.
+	// ClientToken is that of the request that last saved it.
 	ClientToken string `json:"clientToken,omitzero"`
 
 	// When has no Start unless the schedule has a start date.

@@ -1,0 +1,154 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/store"
+)
+
+// maxScheduleGroups is AWS's limit for a region.
+const maxScheduleGroups = 500
+
+func (s scope) scheduleGroup(name string) store.Trigger {
+	return store.Trigger{ARN: s.schedulerARN("schedule-group/" + name), Kind: store.ScheduleGroup, Name: name, Spec: []byte("{}")}
+}
+
+func onScheduleGroup(s scope, in wire.ScheduleGroupInput) requirement {
+	return requirement{resource: s.scheduleGroup(in.Name).ARN}.alsoIf(len(in.Tags) > 0, "TagResource")
+}
+
+// lockGroup keeps a group from being deleted until tx ends. The default group never is.
+func (c *call) lockGroup(tx *store.Tx, name string) error {
+	if name == wire.DefaultScheduleGroup {
+		return nil
+	}
+	_, err := tx.LockTrigger(c.scheduleGroup(name).ARN)
+	return explainMissing(err, "Schedule group", name)
+}
+
+// addDefaultGroup gives the default group a record, so that it can be listed and tagged like any other.
+func (c *call) addDefaultGroup(ctx context.Context) error {
+	group := c.scheduleGroup(wire.DefaultScheduleGroup)
+	_, err := c.store.Trigger(ctx, group.ARN)
+	if errors.Is(err, store.ErrNotFound) {
+		err = c.store.Write(ctx, func(tx *store.Tx) error { return tx.InsertTrigger(&group, nil) })
+	}
+	if errors.Is(err, store.ErrTriggerExists) {
+		return nil
+	}
+	return err
+}
+
+func parseScheduleTags(list []wire.ScheduleTag) (store.Tags, error) {
+	return parseTags(each(list, func(t wire.ScheduleTag) wire.Tag { return wire.Tag(t) }))
+}
+
+func explainTooManyTags(err error) error {
+	if errors.Is(err, store.ErrTooManyTags) {
+		return invalid("A schedule group may have at most %d tags.", store.MaxTags)
+	}
+	return err
+}
+
+func (c *call) createScheduleGroup(ctx context.Context, in wire.ScheduleGroupInput) (out wire.SavedScheduleGroup, err error) {
+	group := c.scheduleGroup(in.Name)
+	tags, err := parseScheduleTags(in.Tags)
+	if err != nil {
+		return out, err
+	}
+	if group.Spec, err = json.Marshal(map[string]string{"clientToken": in.ClientToken}); err != nil {
+		return out, err
+	}
+	if err := c.addDefaultGroup(ctx); err != nil {
+		return out, err
+	}
+	return wire.SavedScheduleGroup{ARN: group.ARN}, c.store.Write(ctx, func(tx *store.Tx) error {
+		if err := insertOnce(tx, group, tags, in.ClientToken, "Schedule group"); err != nil {
+			return explainTooManyTags(err)
+		}
+		count, err := tx.CountTriggers(store.TriggerFilter{Scope: store.ScopeOf(group.ARN), Kind: group.Kind})
+		if count > maxScheduleGroups {
+			return refuse("ServiceQuotaExceededException", "A region may have at most %d schedule groups.", maxScheduleGroups)
+		}
+		return err
+	})
+}
+
+// deleteScheduleGroup deletes the group's schedules in the same commit, so no group is ever seen DELETING.
+func (c *call) deleteScheduleGroup(ctx context.Context, in wire.ScheduleGroupInput) (out wire.Empty, err error) {
+	if in.Name == wire.DefaultScheduleGroup {
+		return out, invalid("The default schedule group cannot be deleted.")
+	}
+	own := c.permission
+	if err := c.authorize(requirement{action: "DeleteSchedule", resource: c.scheduleARN(wire.ScheduleInput{GroupName: in.Name, Name: "*"})}); err != nil {
+		return out, err
+	}
+	c.permission = own
+	return out, c.store.Write(ctx, func(tx *store.Tx) error {
+		if err := c.lockGroup(tx, in.Name); err != nil {
+			return err
+		}
+		group := c.scheduleGroup(in.Name)
+		return errors.Join(tx.DeleteTriggers(store.TriggerFilter{Scope: store.ScopeOf(group.ARN), Kind: store.Schedule, Parent: in.Name}), tx.DeleteTrigger(group))
+	})
+}
+
+func (c *call) getScheduleGroup(ctx context.Context, in wire.ScheduleGroupInput) (wire.ScheduleGroup, error) {
+	if err := c.addDefaultGroup(ctx); err != nil {
+		return wire.ScheduleGroup{}, err
+	}
+	group, err := c.store.Trigger(ctx, c.scheduleGroup(in.Name).ARN)
+	return describeScheduleGroup(group), explainMissing(err, "Schedule group", in.Name)
+}
+
+func describeScheduleGroup(group store.Trigger) wire.ScheduleGroup {
+	return wire.ScheduleGroup{ARN: group.ARN, Name: group.Name, State: "ACTIVE", CreationDate: epoch(group.CreatedAt), LastModificationDate: epoch(group.UpdatedAt)}
+}
+
+func (c *call) listScheduleGroups(ctx context.Context, in wire.ListSchedulesInput) (wire.ScheduleListing, error) {
+	if err := c.addDefaultGroup(ctx); err != nil {
+		return wire.ScheduleListing{}, err
+	}
+	groups, token, err := c.listForScheduler(ctx, store.ScheduleGroup, in)
+	return wire.ScheduleListing{ScheduleGroups: each(groups, describeScheduleGroup), NextToken: token}, err
+}
+
+// withGroupTags calls do with the tags of the group that an ARN names, and explains its error.
+func (c *call) withGroupTags(ctx context.Context, groupARN string, do func(store.Taggable) error) error {
+	name, isOwn := strings.CutPrefix(groupARN, c.scheduleGroup("").ARN)
+	if !isOwn {
+		return explainMissing(store.ErrNotFound, "Schedule group", groupARN)
+	}
+	if err := c.addDefaultGroup(ctx); err != nil {
+		return err
+	}
+	return explainTooManyTags(explainMissing(do(store.TriggerTags(groupARN)), "Schedule group", name))
+}
+
+func (c *call) tagScheduleGroup(ctx context.Context, in wire.ScheduleGroupTagsInput) (out wire.Empty, err error) {
+	tags, err := parseScheduleTags(in.Tags)
+	if err != nil {
+		return out, err
+	}
+	return out, c.withGroupTags(ctx, in.ResourceARN, func(group store.Taggable) error { return c.store.Retag(ctx, group, tags, nil) })
+}
+
+func (c *call) untagScheduleGroup(ctx context.Context, in wire.ScheduleGroupTagsInput) (wire.Empty, error) {
+	return wire.Empty{}, c.withGroupTags(ctx, in.ResourceARN, func(group store.Taggable) error { return c.store.Retag(ctx, group, nil, in.TagKeys) })
+}
+
+func (c *call) listScheduleGroupTags(ctx context.Context, in wire.ScheduleGroupTagsInput) (out wire.ScheduleListing, err error) {
+	err = c.withGroupTags(ctx, in.ResourceARN, func(group store.Taggable) error {
+		tags, err := c.store.Tags(ctx, group)
+		out.Tags = each(slices.Sorted(maps.Keys(tags)), func(key string) wire.ScheduleTag { return wire.ScheduleTag{Key: key, Value: tags[key]} })
+		return err
+	})
+	return out, err
+}
