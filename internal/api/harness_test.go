@@ -23,8 +23,10 @@ import (
 	"github.com/stepstead/stepstead/internal/api/apitest"
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/engine/enginetest"
+	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/testenv/codectest"
+	"github.com/stepstead/stepstead/internal/trigger"
 )
 
 const (
@@ -72,6 +74,7 @@ func newServiceAt(t testing.TB, location string, configure ...func(*api.Options)
 	s.store = must(store.Open(t.Context(), location, store.Options{Keyring: s.keys.Keyring(t), Throwaway: true, Now: now}))
 	s.engine = engine.New(s.store, engine.Options{Mocks: options.Mocks})
 	options.Engine = s.engine
+	options.Triggers = trigger.New(trigger.Options{Engine: s.engine, Buses: trigger.NewBuses(nil), Checker: integration.New(integration.Options{Unchecked: true})})
 	s.server = api.New(options)
 	listener := httptest.NewServer(s.server)
 	t.Cleanup(func() {

@@ -33,7 +33,9 @@ func toSaveSchedule(s scope, in wire.SaveScheduleInput) requirement {
 }
 
 func toListFromScheduler(every string) func(scope, wire.ListSchedulesInput) requirement {
-	return func(s scope, _ wire.ListSchedulesInput) requirement { return requirement{resource: s.schedulerARN(every)} }
+	return func(s scope, _ wire.ListSchedulesInput) requirement {
+		return requirement{resource: s.schedulerARN(every)}
+	}
 }
 
 // explainMissing turns the store's error about a "Schedule" or a "Schedule group" into AWS's.

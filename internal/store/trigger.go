@@ -92,7 +92,7 @@ type TriggerFilter struct {
 	Scope              Scope
 	Kind               TriggerKind
 	Parent, NamePrefix string
-	Enabled *bool
+	Enabled            *bool
 }
 
 func (f TriggerFilter) where() (where string, args []any) {
