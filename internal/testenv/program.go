@@ -37,12 +37,15 @@ var requirements = map[string]requirement{
 	"minio":          {askVersion, []string{"2025-01"}},
 	// Moto has no flag for its version, so the Python that it was installed with is asked.
 	"moto_server": {`PATH=$(dirname "$(readlink -f "$0")"):$PATH python3 -c 'import moto.server; print(moto.__version__)'`, []string{"5.1.22"}},
+	"nats-server": {askVersion, []string{"2.9"}},
 	"node":        {askVersion, []string{"20.0"}},
 	"pg_dump":     {askVersion, []string{oldestPostgres}},
 	"pgbouncer":   {askVersion, []string{"1.18"}},
 	"postgres":    {askVersion, []string{oldestPostgres}},
 	"psql":        {askVersion, []string{oldestPostgres}},
 	"python3":     {askVersion, []string{"3.11"}},
+	// The server has no flag for its version either, so its application's folder tells.
+	"rabbitmq-server": {`ls "$(dirname "$(readlink -f "$0")")/../plugins" | grep '^rabbit-'`, []string{"4.2"}},
 	// What matters is the server within the CLI.
 	"temporal":               {`"$0" --version | grep -o 'Server .*'`, []string{"1.31"}},
 	"terraform":              {askVersion, []string{"1.11"}},

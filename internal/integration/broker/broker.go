@@ -117,8 +117,9 @@ func (m *Mapping) Probe(ctx context.Context, name string) error {
 	return err
 }
 
-// Close closes the connections at once. The brokers then offer again what was received and not deleted.
+// Close gives back what was received and not deleted, and closes the connections.
 func (m *Mapping) Close() {
+	m.inFlight.offerAll()
 	m.readers.close()
 	m.senders.close()
 }

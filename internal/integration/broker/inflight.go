@@ -66,6 +66,17 @@ func (f *inFlight) check(handle string) {
 	h.done()
 }
 
+func (f *inFlight) offerAll() {
+	f.mu.Lock()
+	all := f.messages
+	f.messages = nil
+	f.mu.Unlock()
+	for _, h := range all {
+		h.offerAgain()
+		h.done()
+	}
+}
+
 func (f *inFlight) changeVisibility(_ context.Context, e entry) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

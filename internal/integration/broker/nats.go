@@ -50,7 +50,7 @@ func (b natsBroker) dial() (*natsConnection, error) {
 	if login.tls != nil {
 		options = append(options, nats.Secure(login.tls))
 	}
-	conn, err := nats.Connect(strings.Join(b.target.servers(), ","), options...)
+	conn, err := dialAny(b.target.servers(), func(server string) (*nats.Conn, error) { return nats.Connect(server, options...) })
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -71,6 +72,18 @@ func use[C connection, T any](
 	case <-time.After(limit): // not every call of a client takes a context
 		return none, fmt.Errorf("no answer within %v", limit)
 	}
+}
+
+// dialAny tries each server in turn.
+func dialAny[C any](servers []string, dial func(server string) (C, error)) (conn C, failures error) {
+	for _, server := range servers {
+		conn, err := dial(server)
+		if err == nil {
+			return conn, nil
+		}
+		failures = errors.Join(failures, fmt.Errorf("%s: %w", server, err))
+	}
+	return conn, failures
 }
 
 // take returns the key's connection, which stays open until it is released.

@@ -37,8 +37,7 @@ func (rabbitBroker) refuseHeader(name, _ string) string {
 	}
 }
 
-// dial tries each server in turn.
-func (b rabbitBroker) dial() (conn *amqp.Connection, err error) {
+func (b rabbitBroker) dial() (*amqp.Connection, error) {
 	login, err := b.target.login()
 	if err != nil {
 		return nil, err
@@ -51,13 +50,10 @@ func (b rabbitBroker) dial() (conn *amqp.Connection, err error) {
 	case b.target.CertFile != "":
 		config.SASL = []amqp.Authentication{&amqp.ExternalAuth{}}
 	}
-	for _, server := range b.target.servers() {
+	return dialAny(b.target.servers(), func(server string) (*amqp.Connection, error) {
 		config.TLSClientConfig = login.tls.Clone() // the client writes the server's name into it
-		if conn, err = amqp.DialConfig(server, config); err == nil {
-			break
-		}
-	}
-	return conn, err
+		return amqp.DialConfig(server, config)
+	})
 }
 
 func closeRabbit(conn *amqp.Connection) { _ = conn.CloseDeadline(time.Now().Add(time.Second)) }
