@@ -10,6 +10,7 @@ import (
 	"github.com/stepstead/stepstead/activities"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/awsclient"
+	"github.com/stepstead/stepstead/internal/integration/broker"
 	"github.com/stepstead/stepstead/internal/integration/function"
 	"github.com/stepstead/stepstead/internal/integration/httptask"
 	"github.com/stepstead/stepstead/internal/service/config"
@@ -31,12 +32,17 @@ func (s *Service) loadIntegrations(ctx context.Context) (err error) {
 		return err
 	}
 	s.integrations.Store(s.newIntegrations(s.options.Config))
+	s.onStop(func(context.Context) error {
+		s.integrations.Load().brokers.Close() // those that a reload replaced close when they are idle
+		return nil
+	})
 	return nil
 }
 
 func (s *Service) newIntegrations(settings *config.Config) *integrations {
 	isDev := s.options.Role == Dev
 	functions := function.New(settings.Functions, s.standalone, worker.EventQueue(s.Store.Installation()))
+	brokers := broker.NewSet(settings.Queues, settings.Topics)
 	caller := integration.New(integration.Options{
 		AWS:                 s.aws,
 		Roles:               settings.Roles,
@@ -46,11 +52,13 @@ func (s *Service) newIntegrations(settings *config.Config) *integrations {
 		StepFunctions: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.api.InProcess().ServeHTTP(w, r) }),
 		HTTP:          httptask.New(httptask.Options{Connections: settings.Connections, AllowPrivate: isDev}),
 		Functions:     functions,
+		Queues:        brokers.Queues,
+		Topics:        brokers.Topics,
 		HasConnection: func(name string) bool { return len(settings.Connections[name].Hosts) > 0 },
 	})
 	events := maps.Clone(functions)
 	maps.DeleteFunc(events, func(key string, _ integration.Function) bool { return !settings.Functions[key].QueuesEvents() })
-	return &integrations{caller, events, limitsOf(settings)}
+	return &integrations{caller, events, limitsOf(settings), brokers}
 }
 
 // deliverEvents serves the Event invocations of the mapped functions that queue them in Stepstead.

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"strings"
 
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/integration"
@@ -26,6 +27,12 @@ func limitsOf(settings *config.Config) map[string]task.Limit {
 	for entry, connection := range settings.Connections {
 		add(integration.KindConnection, entry, connection.Limit)
 	}
+	for entry, target := range settings.Queues {
+		add(integration.KindQueue, entry, target.Limit)
+	}
+	for entry, target := range settings.Topics {
+		add(integration.KindTopic, entry, target.Limit)
+	}
 	return limits
 }
 
@@ -37,6 +44,9 @@ func (l *latestIntegrations) LimitOf(call task.Call) string {
 		return ""
 	}
 	route := latest.Route(call)
+	if route.Kind == integration.KindQueue && !strings.HasPrefix(call.Resource.Action, "send") {
+		return "" // a pipe's long poll must not keep a send waiting
+	}
 	name := limitName(route.Kind, route.Entry)
 	if _, limited := latest.limits[name]; !limited || route.IsEvent { // an event is counted when it is delivered
 		return ""

@@ -16,6 +16,7 @@ import (
 	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/auth/policy"
 	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/integration/broker"
 	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/service/config"
 	"github.com/stepstead/stepstead/internal/task"
@@ -41,8 +42,9 @@ func (s *Service) Client(region string) wire.Client {
 type integrations struct {
 	*integration.Caller
 	// events has the mapped functions whose Event invocations this process delivers.
-	events mapping.Table[integration.Function]
-	limits map[string]task.Limit // by name
+	events  mapping.Table[integration.Function]
+	limits  map[string]task.Limit // by name
+	brokers *broker.Set
 }
 
 // latestIntegrations passes each call to the integrations that were loaded last.

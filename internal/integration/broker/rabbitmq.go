@@ -70,28 +70,25 @@ func explainRabbit(err error) error {
 }
 
 // rabbitChannels bounds the sends in flight on a connection, whose channels RabbitMQ limits.
-const rabbitChannels = 128
+const rabbitChannels = 512
 
 // A rabbitSender gives each send a channel of its own, since RabbitMQ refuses a message by closing its channel.
 type rabbitSender struct {
 	rabbitBroker
-	conn     *amqp.Connection
-	channels chan *rabbitChannel
+	conn *amqp.Connection
+	busy chan struct{}
+	idle chan *rabbitChannel
 }
 
 type rabbitChannel struct {
-	*amqp.Channel // nil until it is needed
-	returned      chan amqp.Return
-	closed        chan *amqp.Error
+	*amqp.Channel
+	returned chan amqp.Return
+	closed   chan *amqp.Error
 }
 
 func (b rabbitBroker) dialSender(context.Context) (sender, error) {
 	conn, err := b.dial()
-	s := &rabbitSender{b, conn, make(chan *rabbitChannel, rabbitChannels)}
-	for range rabbitChannels {
-		s.channels <- new(rabbitChannel)
-	}
-	return s, err
+	return &rabbitSender{b, conn, make(chan struct{}, rabbitChannels), make(chan *rabbitChannel, rabbitChannels)}, err
 }
 
 func (s *rabbitSender) broken() bool { return s.conn.IsClosed() }
@@ -126,33 +123,46 @@ func (s *rabbitSender) withChannel(ctx context.Context, do func(*rabbitChannel) 
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case c := <-s.channels:
-		defer func() { s.channels <- c }()
-		if c.Channel == nil || c.IsClosed() {
-			if err := c.open(s.conn); err != nil {
-				return err
-			}
-		}
-		return explainRabbit(do(c))
+	case s.busy <- struct{}{}:
+		defer func() { <-s.busy }()
 	}
-}
-
-func (c *rabbitChannel) open(conn *amqp.Connection) (err error) {
-	if c.Channel, err = conn.Channel(); err != nil {
+	c, err := s.channel()
+	if err != nil {
 		return err
 	}
-	c.returned, c.closed = c.NotifyReturn(make(chan amqp.Return, 1)), c.NotifyClose(make(chan *amqp.Error, 1))
-	return c.Confirm(false)
+	if err := do(c); err != nil {
+		_ = c.Close() // or a late return would be taken for the next message's
+		return explainRabbit(err)
+	}
+	s.idle <- c
+	return nil
 }
 
-// publish waits for the confirmation however long it takes, so that the channel's next send cannot get this one's return.
+func (s *rabbitSender) channel() (*rabbitChannel, error) {
+	select {
+	case c := <-s.idle:
+		if !c.IsClosed() {
+			return c, nil
+		}
+	default:
+	}
+	c, err := s.conn.Channel()
+	if err != nil {
+		return nil, err
+	}
+	return &rabbitChannel{c, c.NotifyReturn(make(chan amqp.Return, 1)), c.NotifyClose(make(chan *amqp.Error, 1))}, c.Confirm(false)
+}
+
 func (c *rabbitChannel) publish(ctx context.Context, exchange, key string, m amqp.Publishing) error {
 	const mandatory, immediate = true, false
 	confirmation, err := c.PublishWithDeferredConfirmWithContext(ctx, exchange, key, mandatory, immediate, m)
 	if err != nil {
 		return err
 	}
-	confirmed := confirmation.Wait()
+	confirmed, err := confirmation.WaitContext(ctx)
+	if err != nil {
+		return err
+	}
 	select {
 	case _, returned := <-c.returned: // a return comes before its confirmation
 		if returned {

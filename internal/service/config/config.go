@@ -24,6 +24,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/integration/broker"
 	"github.com/stepstead/stepstead/internal/integration/function"
 	"github.com/stepstead/stepstead/internal/integration/httptask"
 	"github.com/stepstead/stepstead/internal/integration/mapping"
@@ -75,6 +76,8 @@ type Config struct {
 	Roles       integration.Roles              `koanf:"roles"`
 	Connections map[string]httptask.Connection `koanf:"connections"`
 	Functions   mapping.Table[function.Target] `koanf:"functions"`
+	Queues      mapping.Table[broker.Target]   `koanf:"queues"`
+	Topics      mapping.Table[broker.Target]   `koanf:"topics"`
 	// SectionDigests is for [Config.Digests].
 	SectionDigests map[Setting]string `koanf:"-"`
 }
@@ -227,6 +230,8 @@ func (c *Config) validate() (problems []string) {
 	return slices.Concat(problems,
 		validateAll("connections", c.Connections, connectionName),
 		c.Functions.Problems("functions", function.Target.Validate),
+		c.Queues.Problems("queues", broker.Target.Validate),
+		c.Topics.Problems("topics", broker.Target.Validate),
 	)
 }
 

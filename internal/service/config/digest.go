@@ -16,13 +16,15 @@ const (
 	Roles       Setting = "roles"
 	Connections Setting = "connections"
 	Functions   Setting = "functions"
+	Queues      Setting = "queues"
+	Topics      Setting = "topics"
 )
 
 // digestSections takes the sections as they were written, since that form is the same in every release.
 // They name secrets and do not hold them.
 func digestSections(merged *koanf.Koanf) map[Setting]string {
 	digests := map[Setting]string{}
-	for _, s := range []Setting{Roles, Connections, Functions} {
+	for _, s := range []Setting{Roles, Connections, Functions, Queues, Topics} {
 		// Maps are printed in the order of their keys.
 		if text := fmt.Sprintf("%q", merged.Get(string(s))); merged.Get(string(s)) != nil && text != "[]" && text != "map[]" {
 			digests[s] = digest(text)
@@ -44,6 +46,8 @@ func (c *Config) Digests() map[string]string {
 		string(Roles):               c.SectionDigests[Roles],
 		string(Connections):         c.SectionDigests[Connections],
 		string(Functions):           digest(fmt.Sprint(c.SectionDigests[Functions], functionNames)),
+		string(Queues):              c.SectionDigests[Queues],
+		string(Topics):              c.SectionDigests[Topics],
 		string(AssumeExecutionRole): strconv.FormatBool(c.AssumeExecutionRole),
 		string(MockConfig):          strconv.FormatBool(c.MockConfig != ""),
 		string(MaxPayloadSize):      fmt.Sprint(c.MaxPayloadSize),
