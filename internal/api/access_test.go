@@ -122,6 +122,7 @@ func accessCases() map[string]accessCase {
 	}
 	cases["CopyVersion"] = accessCase{`{"number": 7, ` + machine + ", " + definition + ", " + role + "}", cases["UpdateStateMachine"].needs}
 	maps.Copy(cases, scheduleAccessCases())
+	maps.Copy(cases, eventsAccessCases())
 	return cases
 }
 
@@ -261,12 +262,12 @@ func TestEveryOperationNeedsExactlyItsPermissions(t *testing.T) {
 			}
 			var want []string
 			isRead := func(verb string) bool { return strings.HasPrefix(operationOf(target), verb) }
-			if !slices.ContainsFunc([]string{"Check", "Describe", "List", "Find", "Trace", "Validate", "GetExecutionHistory", "GetSchedule", "TestEventPattern"}, isRead) {
+			if !slices.ContainsFunc([]string{"Check", "Summarize", "Describe", "List", "Find", "Trace", "Validate", "GetExecutionHistory", "GetSchedule", "TestEventPattern"}, isRead) {
 				want = []string{"change " + operation + " " + test.needs[0]}
 			}
 			wantEqual(t, "log", audited(logs, "caller", "action", "resource"), want)
 
-			if strings.Contains(test.body, "123456789012") {
+			if len(test.needs) > 0 && strings.Contains(test.body, "123456789012") {
 				_, _, err = s.post(target, test.body, signedBy(stranger))
 				text := "is not authorized to access this resource"
 				// A request that gives a name and not an ARN is about the stranger's own resource.

@@ -10,8 +10,13 @@ import (
 	"github.com/stepstead/stepstead/internal/api/wire"
 )
 
+// place returns an ARN that has only the scope's partition, region and account.
+func (s scope) place() arn.ARN {
+	return arn.ARN{Partition: s.partition, Region: s.region, Account: s.account}
+}
+
 func (s scope) arn(kind arn.Kind, name string) arn.ARN {
-	return arn.ARN{Partition: s.partition, Region: s.region, Account: s.account}.Named(kind, name)
+	return s.place().Named(kind, name)
 }
 
 func invalidARN(problem string) *wire.Error {

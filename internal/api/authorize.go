@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/api/wire"
@@ -18,11 +19,14 @@ type permission struct{ action, resource string }
 // authorize refuses a call unless its caller has every permission that is required.
 func (c *call) authorize(r requirement) error {
 	own := permission{c.protocol.signingName + ":" + cmp.Or(r.action, c.name), r.resource}
+	if strings.Contains(r.action, ":") {
+		own.action = r.action
+	}
 	c.permission = own
 	if c.caller.Unrestricted || r.none {
 		return nil
 	}
-	needed := []permission{own}
+	needed := append([]permission{own}, r.more...)
 	for _, action := range r.also {
 		needed = append(needed, permission{c.protocol.signingName + ":" + action, r.resource})
 	}

@@ -15,7 +15,7 @@ import (
 // routes has, for each value of X-Amz-Target, the handler and what its caller must be allowed.
 var routes = sync.OnceValue(func() map[string]route {
 	byTarget := map[string]route{}
-	for _, r := range []route{
+	for _, r := range append(eventsRoutes(), []route{
 		changes(wire.CreateMachine, (*call).createMachine, toCreateMachine),
 		reads(wire.DescribeMachine, (*call).describeMachine, onSubject),
 		reads(wire.DescribeMachineForExecution, (*call).describeMachineForExecution, onSubject),
@@ -84,11 +84,15 @@ var routes = sync.OnceValue(func() map[string]route {
 		changes(wire.EraseExecution, (*call).eraseExecution, onSubject).extending(eraseExecutionShape()).waiting(),
 		reads(wire.TraceExecution, (*call).traceExecution, toTraceExecution).extending(traceExecutionShape()),
 		reads(wire.DescribeCorrection, (*call).describeCorrection, toDescribeCorrection).extending(traceExecutionShape()),
+		reads(wire.ListTriggers, (*call).listTriggers, forAnyCaller).extending(triggerShape(false)),
+		changes(wire.SetTriggerState, (*call).setTriggerState, toSetTriggerState).extending(triggerShape(true)),
+		reads(wire.ListDeliveries, (*call).listDeliveries, forAnyCaller).extending(triggerShape(false)),
+		changes(wire.ResendDeliveries, (*call).resendDeliveries, toResendDeliveries).extending(triggerShape(true)),
 		reads(wire.CheckPermission, (*call).checkPermission, forAnyCaller).extending(checkPermissionShape()),
 		reads(wire.FindMachines, (*call).findMachines, forAnyCaller).extending(findMachinesShape()),
 		reads(wire.CheckRequest, (*call).checkRequest, toCheckRequest).extending(checkRequestShape()),
 		changes(wire.CopyVersion, (*call).copyVersion, toCopyVersion).extending(copyVersionShape()),
-	} {
+	}...) {
 		byTarget[r.target] = r
 	}
 	return byTarget

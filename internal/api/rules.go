@@ -15,10 +15,12 @@ type requirement struct {
 	resource string
 	// qualifiers are the versions and aliases that the request names.
 	qualifiers []string
-	// action is empty if it has the operation's name.
+	// action is empty if it has the operation's name. It has a prefix only if it is another service's.
 	action string
 	// also has further actions on the resource.
 	also []string
+	// more has actions on other resources.
+	more []permission
 	// role is the role that needs iam:PassRole, if any.
 	role string
 	// none says that the handler itself shows each caller only what it may see.

@@ -33,6 +33,9 @@ func (c *call) traceExecution(ctx context.Context, in wire.TraceExecutionInput) 
 	if out.LastEventID = e.LastEventID; c.options.WorkflowID != nil {
 		out.WorkflowID = c.options.WorkflowID(e.Workflow())
 	}
+	if cause := e.Origin.Cause; cause.TriggerARN != "" {
+		out.Trigger = &wire.Firing{TriggerARN: cause.TriggerARN, ID: cause.ID}
+	}
 	if len(in.EventIDs) == 0 {
 		if out.Holdups, err = c.holdupsOf(ctx, &e.ExecutionSummary); err != nil {
 			return out, err

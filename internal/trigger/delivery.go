@@ -24,6 +24,8 @@ type Delivery struct {
 	// ExecutionARN is the execution whose data the payload holds, if any. The
 	// delivery, and the execution that it starts, are erased with that one.
 	ExecutionARN string `json:"executionArn,omitzero"`
+	// TraceHeader is for the execution that it starts.
+	TraceHeader string `json:"traceHeader,omitzero"`
 	// DeadLetter, if not empty, goes to the dead-letter queue in place of the payload.
 	DeadLetter string `json:"deadLetter,omitzero"`
 	// Attributes are added to the dead letter's, to say which firing it came from.

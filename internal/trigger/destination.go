@@ -34,6 +34,20 @@ func DestinationARN(in arn.ARN, name string) string {
 	return eventsARN(in, destinationPrefix+name+"/"+uuid.NewSHA1(uuid.NameSpaceURL, []byte(name)).String())
 }
 
+// parameters returns those of an HTTP Task that calls the destination at an endpoint.
+func (a APIDestination) parameters(endpoint string) *value.Object {
+	return value.NewObject(6).Set("ApiEndpoint", endpoint).Set("Method", a.Method).
+		Set("InvocationConfig", value.NewObject(1).Set("ConnectionArn", a.ConnectionARN))
+}
+
+// CheckDestination says, in words for an API caller, why an API destination could not be called.
+func (d *Dispatcher) CheckDestination(destinationARN string, a APIDestination) error {
+	if endpoint, err := url.Parse(a.Endpoint); err == nil && strings.Contains(endpoint.Host+endpoint.RawQuery, "*") {
+		return errors.New("Only the path of InvocationEndpoint may have a *.")
+	}
+	return d.checkRequest(request{"http:invoke", destinationARN, a.parameters(a.Endpoint)})
+}
+
 func (d *Dispatcher) callDestination(ctx context.Context, v *Delivery) error {
 	named := arn.Of(v.Target.ARN)
 	name, _, _ := strings.Cut(strings.TrimPrefix(named.Resource, destinationPrefix), "/")
@@ -55,9 +69,7 @@ func (d *Dispatcher) callDestination(ctx context.Context, v *Delivery) error {
 		return &Failure{Code: throttling, Message: "The API destination is at its InvocationRateLimitPerSecond."}
 	}
 	asIs := func(text string) any { return text }
-	parameters := value.NewObject(6).Set("ApiEndpoint", endpoint).Set("Method", destination.Method).
-		Set("InvocationConfig", value.NewObject(1).Set("ConnectionArn", destination.ConnectionARN)).
-		Set("Headers", objectOf(v.Target.Headers, asIs)).Set("QueryParameters", objectOf(v.Target.Query, asIs))
+	parameters := destination.parameters(endpoint).Set("Headers", objectOf(v.Target.Headers, asIs)).Set("QueryParameters", objectOf(v.Target.Query, asIs))
 	if destination.Method != "GET" && destination.Method != "HEAD" {
 		parameters.Set("RequestBody", value.FromText(v.Payload))
 	}

@@ -21,6 +21,7 @@ type Event struct {
 	Depth int
 	// ExecutionARN is the execution whose data it holds, if any.
 	ExecutionARN string
+	TraceHeader  string
 }
 
 // An Envelope is an event in AWS's shape.

@@ -55,7 +55,7 @@ func (d *Dispatcher) putOnOwnBus(ctx context.Context, v *Delivery, alsoWrite fun
 	if err := d.options.Checker.CheckLocal(v.call(), policy.Request{Action: "events:PutEvents", Resource: v.Target.ARN}); err != nil {
 		return permanent(noPermissions, "%v", err)
 	}
-	event.Depth, event.ExecutionARN = v.Cause.Depth, v.ExecutionARN
+	event.Depth, event.ExecutionARN, event.TraceHeader = v.Cause.Depth, v.ExecutionARN, v.TraceHeader
 	return d.store.Write(ctx, func(tx *store.Tx) error {
 		if err := alsoWrite(tx); err != nil {
 			return err

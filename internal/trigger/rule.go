@@ -94,9 +94,13 @@ func (r *compiledRule) fire(tx *store.Tx, event Event, deliver func(*store.Tx, D
 	for _, target := range r.targets {
 		v := Delivery{
 			Cause: store.Cause{TriggerARN: r.arn, ID: event.ID, Depth: event.Depth + 1}, Target: target.Target, Payload: text,
-			ExecutionARN: event.ExecutionARN, Attributes: map[string]string{"RULE_ARN": r.arn},
+			ExecutionARN: event.ExecutionARN, TraceHeader: event.TraceHeader, Attributes: map[string]string{"RULE_ARN": r.arn},
 		}
-		if !target.takesEventAsIs {
+		switch {
+		case target.takesEventAsIs:
+		case parse() == nil:
+			v.Refusal = permanent(invalidJSON, "The event is nested too deeply to be transformed.")
+		default:
 			payload, err := target.input.Apply(parse(), input.Origin{RuleARN: r.arn, RuleName: r.name, Received: time.Now()}, maxPayloadBytes)
 			if v.Payload, v.Target = payload, target.FilledFrom(parse()); err != nil {
 				v.Refusal = permanent(invalidJSON, "%v", err)

@@ -34,7 +34,7 @@ func (d *Dispatcher) prepareStart(reader store.Reader, v *Delivery) (start store
 		start.ARN = express.NewARN(named, start.Name)
 	}
 	start.Input, start.ParsedInput, start.Limits = input.Text(), input, d.options.Limits
-	start.Cause, start.StartedBy = v.Cause, v.ExecutionARN
+	start.Cause, start.StartedBy, start.TraceHeader = v.Cause, v.ExecutionARN, v.TraceHeader
 	return start, nil
 }
 

@@ -84,7 +84,7 @@ func (d *Dispatcher) CheckTarget(triggerARN string, t Target) error {
 	kind, isFIFO := t.Kind(), strings.HasSuffix(t.ARN, ".fifo")
 	switch {
 	case kind == Unsupported || (kind == ToOperation && arn.Of(triggerARN).Service != "scheduler"):
-		return fmt.Errorf("The target %s is not supported. A target is a state machine, a function, a queue, a topic, an event bus or an API destination.", t.ARN)
+		return fmt.Errorf("Stepstead does not support the target %s. A target is a state machine, a function, a queue, a topic, an event bus or an API destination.", t.ARN)
 	case (kind == ToMachine || kind == ToAPIDestination) && store.ScopeOf(t.ARN) != store.ScopeOf(triggerARN):
 		return fmt.Errorf("The target %s must be in the same account and region as %s.", t.ARN, triggerARN)
 	case t.RoleARN == "" && kind == ToMachine:
@@ -96,7 +96,7 @@ func (d *Dispatcher) CheckTarget(triggerARN string, t Target) error {
 	case kind == ToQueue && isFIFO && t.MessageGroupID == "":
 		return fmt.Errorf("The FIFO queue %s needs a MessageGroupId.", t.ARN)
 	case kind == ToTopic && isFIFO:
-		return fmt.Errorf("The FIFO topic %s cannot be a target.", t.ARN)
+		return fmt.Errorf("Stepstead does not support the FIFO topic %s as a target.", t.ARN)
 	case kind != ToQueue && t.MessageGroupID != "":
 		return fmt.Errorf("The target %s is not a queue, and so takes no MessageGroupId.", t.ARN)
 	case kind != ToBus && (t.Source != "" || t.DetailType != "" || len(t.Resources) > 0):
@@ -111,23 +111,23 @@ func (d *Dispatcher) CheckTarget(triggerARN string, t Target) error {
 		return fmt.Errorf("The dead-letter queue %s must be a standard SQS queue.", t.DeadLetterARN)
 	}
 	for _, called := range []Target{t, {ARN: t.DeadLetterARN}} {
-		if err := d.checkRequest(triggerARN, called); err != nil {
+		sample := Delivery{Cause: store.Cause{TriggerARN: triggerARN}, Target: called, Payload: "{}"}
+		r, ok := sample.request()
+		if !ok {
+			continue
+		}
+		if called.Kind() == ToOperation {
+			r.parameters = asl.Dynamic{}
+		}
+		if err := d.checkRequest(r); err != nil {
 			return fmt.Errorf("%s cannot be called: %w", called.ARN, err)
 		}
 	}
 	return nil
 }
 
-// checkRequest refuses a target that a machine could not be created to call either.
-func (d *Dispatcher) checkRequest(triggerARN string, t Target) error {
-	sample := Delivery{Cause: store.Cause{TriggerARN: triggerARN}, Target: t, Payload: "{}"}
-	r, ok := sample.request()
-	if !ok {
-		return nil
-	}
-	if t.Kind() == ToOperation {
-		r.parameters = asl.Dynamic{}
-	}
+// checkRequest refuses a request that no machine could be created to send.
+func (d *Dispatcher) checkRequest(r request) error {
 	resource, err := r.resource()
 	if err != nil {
 		return err

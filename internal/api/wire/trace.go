@@ -28,6 +28,8 @@ type TraceExecutionOutput struct {
 	WorkflowID  string  `json:"workflowId"`
 	LastEventID int64   `json:"lastEventId"`
 	Events      []Event `json:"events"`
+	// Trigger is set if one started the execution.
+	Trigger *Firing `json:"trigger,omitzero"`
 	// Holdups comes only with a page.
 	Holdups []Holdup `json:"holdups,omitempty"`
 }

@@ -43,6 +43,13 @@ type Trigger struct {
 	Failed  int64 `json:"failed,omitzero"`
 }
 
+// A Firing is what started an execution.
+type Firing struct {
+	TriggerARN string `json:"triggerArn"`
+	// ID is the id of the event, the message or the request, or the scheduled time.
+	ID string `json:"id"`
+}
+
 type SetTriggerStateInput struct {
 	TriggerARN string `json:"triggerArn"`
 	Enabled    bool   `json:"enabled"`
