@@ -16,6 +16,7 @@ type AttemptID struct {
 // Claim makes owner the one who calls an attempt's resource, and records
 // …Started. It reports whether owner holds the claim, so it is safe to repeat.
 func (x *Execution) Claim(id AttemptID, owner string) bool {
+	x.recording.note(recordedInput{kind: claimInput, attempt: id})
 	s := x.pending(id)
 	if s == nil {
 		return false
@@ -61,6 +62,7 @@ func (x *Execution) Postpone(id AttemptID, queue string) {
 // goes on to wait for a job or a token. It reports whether the attempt still
 // wanted the reply, or has it already.
 func (x *Execution) Submitted(id AttemptID, owner string, reply Outcome) bool {
+	x.recording.note(recordedInput{kind: submittedInput, attempt: id, outcome: reply})
 	s := x.pending(id)
 	if s == nil || s.Attempt.Owner != owner {
 		return false

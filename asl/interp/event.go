@@ -76,6 +76,19 @@ type Details struct {
 	ToRevision   string `json:"toRevision,omitzero"`
 }
 
+// DataBytes returns the size of the event's payloads and cause.
+func (e *Event) DataBytes() int {
+	d := &e.Details
+	bytes := len(d.Input) + len(d.Output) + len(d.Parameters)
+	for _, text := range d.AssignedVariables {
+		bytes += len(text)
+	}
+	if d.Cause != nil {
+		bytes += len(*d.Cause)
+	}
+	return bytes
+}
+
 // AWSDetails returns the event's details as GetExecutionHistory gives them, and
 // the name of the member that holds them, which is empty if its type has none.
 func (e *Event) AWSDetails(includeData bool) (member string, details *value.Object) {

@@ -103,6 +103,7 @@ type Execution struct {
 	evaluating scope
 	journal    journal
 	due        *dueIndex
+	recording  *recording // nil unless it is recorded
 	test       *StateTest // nil outside TestState
 }
 
@@ -159,6 +160,7 @@ func (x *Execution) LastEventID() int64 { return x.LastEvent }
 // Advance runs whatever is due on a strand: its next states, the end of a wait,
 // or a timeout.
 func (x *Execution) Advance(id StrandID) {
+	x.recording.note(recordedInput{kind: advanceInput, attempt: AttemptID{Strand: id}})
 	if !x.begin() {
 		return
 	}
@@ -178,6 +180,7 @@ func (x *Execution) Stop(failure *asl.Failure) {
 // Excuse takes time that an Express execution has spent waiting for its driver off its five minutes, in place of what was taken off before.
 // The machine's own TimeoutSeconds still counts that time.
 func (x *Execution) Excuse(waited time.Duration) {
+	x.recording.note(recordedInput{kind: excuseInput, waited: waited})
 	x.Deadline, x.due = x.info.StartedAt.Add(x.duration(waited)), nil
 }
 

@@ -48,10 +48,7 @@ func (x *Execution) append(event *Event) {
 	x.LastEvent++
 	if x.World.History {
 		event.ID, event.Time = x.LastEvent, x.Time
-		x.step.bytes += len(event.Details.Input) + len(event.Details.Output) + len(event.Details.Parameters)
-		for _, text := range event.Details.AssignedVariables {
-			x.step.bytes += len(text)
-		}
+		x.step.bytes += event.DataBytes()
 		x.journal.add(event)
 	}
 }

@@ -30,7 +30,7 @@ type memoryUse struct {
 
 // Memory returns about how many bytes the execution holds.
 func (x *Execution) Memory() int {
-	return ((x.memory.measured+x.memory.added)/MinMemory + 1) * MinMemory
+	return ((x.memory.measured+x.memory.added+x.recording.memory())/MinMemory + 1) * MinMemory
 }
 
 // Allocate is told of the memory that an expression takes.

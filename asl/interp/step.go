@@ -42,6 +42,9 @@ func (x *Execution) updateTime() bool {
 	if now := x.World.Now(); now.After(x.Time) {
 		x.Time = now
 	}
+	if r := x.recording; r.hasRoom() {
+		r.times = append(r.times, x.Time.UnixNano())
+	}
 	if x.reached(x.Deadline) {
 		x.timeOut()
 	}

@@ -71,7 +71,7 @@ func (d *drawable) fetch(ctx context.Context, api *client.Client, executionARN s
 	if d.revisions, err = d.history.ReadRevisions(ctx, api, executionARN); err != nil {
 		return err
 	}
-	described, err := wire.DescribeMachineForExecution.Call(ctx, api, wire.DescribeExecutionInput{ExecutionARN: executionARN})
+	described, err := wire.DescribeMachineForAnyExecution.Call(ctx, api, wire.DescribeExecutionInput{ExecutionARN: executionARN})
 	d.definition = described.Definition
 	return err
 }

@@ -114,7 +114,7 @@ func accessCases() map[string]accessCase {
 	cases["CheckPermission"] = accessCase{body: `{"action": "StopExecution", "resource": "*"}`}
 	add(ordersARN, `"stateMachine": "orders"`, "PauseStateMachine", "ResumeStateMachine")
 	add(ordersARN, `"stateMachine": "orders", "maxRunning": 3`, "CapStateMachine")
-	cases["SummarizeMachines"] = accessCase{body: `{"stateMachineArns": ["` + ordersARN + `"]}`}
+	cases["SummarizeMachines"] = accessCase{body: `{"names": ["orders"]}`}
 	cases["FindMachines"] = accessCase{body: `{"name": "ord"}`}
 	cases["CheckRequest"] = accessCase{
 		`{"target": "AWSStepFunctions.DeleteStateMachine", "request": {` + machine + `}}`,
@@ -181,8 +181,9 @@ func wantAdmitted(t *testing.T, err error) {
 	}
 }
 
+// An extension that has the name of one of AWS's operations shares its case.
 func TestEveryOperationHasAnAccessCase(t *testing.T) {
-	wantEqual(t, "operations", slices.Sorted(maps.Keys(accessCases())), slices.Sorted(slices.Values(pluck(api.Targets(), caseOf))))
+	wantEqual(t, "operations", slices.Sorted(maps.Keys(accessCases())), slices.Compact(slices.Sorted(slices.Values(pluck(api.Targets(), caseOf)))))
 }
 
 func TestEveryOperationNeedsASignature(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/chore"
 	"github.com/stepstead/stepstead/internal/engine"
@@ -24,7 +23,7 @@ func eraseExecutionShape() *model.Shape {
 }
 
 func (c *call) eraseExecution(ctx context.Context, in wire.EraseInput) (out wire.EraseOutput, err error) {
-	name, err := c.parseARN(in.ExecutionARN, arn.Execution)
+	name, err := c.parseExecutionARN(in.ExecutionARN)
 	if err != nil {
 		return out, err
 	}

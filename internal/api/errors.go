@@ -134,6 +134,11 @@ func doesNotExist(subject arn.ARN) *wire.Error {
 		return refuse("StateMachineDoesNotExist", "State Machine Does Not Exist: '%s'", subject)
 	case arn.Execution:
 		return refuse("ExecutionDoesNotExist", "Execution Does Not Exist: '%s'", subject)
+	case arn.Express:
+		if subject.Label() != "" {
+			return resourceNotFound(subject)
+		}
+		return refuse("ExecutionDoesNotExist", "Only the histories of recent failures are kept of an Express machine, and this is not among them: '%s'", subject)
 	case arn.Activity:
 		return refuse("ActivityDoesNotExist", "Activity Does Not Exist: '%s'", subject)
 	default:

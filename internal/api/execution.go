@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/arn"
@@ -12,9 +13,20 @@ import (
 	"github.com/stepstead/stepstead/internal/store"
 )
 
-// executionNamed returns the Standard execution with the given ARN.
+// isExtension reports whether the operation is Stepstead's own. Only those know of the Express executions whose histories are kept.
+func (c *call) isExtension() bool { return strings.HasPrefix(c.target, "Stepstead.") }
+
+// parseExecutionARN reads the ARN of an execution that the operation can find in the store.
+func (c *call) parseExecutionARN(text string) (arn.ARN, error) {
+	if c.isExtension() {
+		return c.parseARN(text, arn.Execution, arn.Express)
+	}
+	return c.parseARN(text, arn.Execution)
+}
+
+// executionNamed returns the execution with the given ARN.
 func (c *call) executionNamed(ctx context.Context, text string, included wire.IncludedData) (*store.Execution, arn.ARN, error) {
-	name, err := c.parseARN(text, arn.Execution)
+	name, err := c.parseExecutionARN(text)
 	if err != nil {
 		return nil, name, err
 	}
@@ -105,7 +117,7 @@ func (c *call) listExecutions(ctx context.Context, in wire.ListExecutionsInput) 
 	return wire.Listing{Executions: each(executions, newExecutionItem), NextToken: p.token(next)}, err
 }
 
-// executionsOf returns the filter for the executions of a Standard machine, or of one of its versions or aliases.
+// executionsOf returns the filter for the executions of a machine, or of one of its versions or aliases.
 func (c *call) executionsOf(ctx context.Context, text string) (filter store.ExecutionFilter, err error) {
 	name, err := c.parseARN(text, arn.StateMachine)
 	if err != nil {
@@ -115,7 +127,7 @@ func (c *call) executionsOf(ctx context.Context, text string) (filter store.Exec
 	if err != nil {
 		return filter, explain(err, name)
 	}
-	if m.Type != store.Standard {
+	if m.Type != store.Standard && !c.isExtension() {
 		return filter, errTypeNotSupported
 	}
 	filter = store.ExecutionFilter{Scope: c.stored(), MachineID: m.ID}

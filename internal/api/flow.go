@@ -66,12 +66,15 @@ func (c *call) changeFlow(ctx context.Context, machine string, change func(store
 }
 
 func (c *call) summarizeMachines(ctx context.Context, in wire.SummarizeInput) (out wire.SummarizeOutput, err error) {
-	if len(in.MachineARNs) > wire.MaxPageSize {
-		return out, invalid("stateMachineArns may have at most %d members", wire.MaxPageSize)
+	if len(in.Names) > wire.MaxPageSize {
+		return out, invalid("names may have at most %d members", wire.MaxPageSize)
 	}
-	allowed := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(in.MachineARNs))), func(text string) bool {
-		return store.ScopeOf(text) != c.stored() || c.denial("ListExecutions", text) != nil
-	})
+	var allowed []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(in.Names))) {
+		if machineARN := c.arn(arn.StateMachine, name).String(); checkName(name) == nil && c.denial("ListExecutions", machineARN) == nil {
+			allowed = append(allowed, machineARN)
+		}
+	}
 	overviews, err := c.store.Read(ctx).Overviews(allowed, c.store.Now().Add(-wire.SummaryPeriod), timedExecutions)
 	out.Machines = each(overviews, func(o store.Overview) wire.MachineSummary {
 		m := wire.MachineSummary{ARN: o.ARN, Name: o.Name, Type: o.Type, Flow: wire.Flow(o.Flow), Running: o.Running, Queued: o.Queued, Failed: o.Failed}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api/wire"
@@ -14,7 +13,7 @@ import (
 )
 
 func (c *call) getHistory(ctx context.Context, in wire.GetHistoryInput) (out wire.History, err error) {
-	name, err := c.parseARN(in.ExecutionARN, arn.Execution)
+	name, err := c.parseExecutionARN(in.ExecutionARN)
 	if err != nil {
 		return out, err
 	}

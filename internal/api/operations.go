@@ -77,6 +77,9 @@ var routes = sync.OnceValue(func() map[string]route {
 
 		reads(wire.FindExecutions, (*call).findAllowedExecutions, toFindExecutions).extending(findExecutionsShape()),
 		changes(wire.RedriveOnRevision, (*call).redriveOnRevision, toRedriveOnRevision).extending(redriveOnRevisionShape()),
+		reads(wire.DescribeAnyExecution, (*call).describeExecution, onSubject),
+		reads(wire.DescribeMachineForAnyExecution, (*call).describeMachineForExecution, onSubject),
+		reads(wire.GetAnyHistory, (*call).getHistory, onSubject),
 		reads(wire.SummarizeMachines, (*call).summarizeMachines, forAnyCaller).extending(&model.Shape{Kind: model.Structure}),
 		changes(wire.PauseMachine, (*call).pauseMachine, toChangeFlow).extending(flowShape()),
 		changes(wire.ResumeMachine, (*call).resumeMachine, toChangeFlow).extending(flowShape()),

@@ -24,7 +24,7 @@ func (c *call) startExecution(ctx context.Context, in wire.StartInput) (out wire
 		c.startedARN = out.ARN
 		return out, err
 	}
-	c.startedARN, start.StartedBy = start.ARN, c.caller.ExecutionARN
+	c.startedARN = start.ARN
 	// Throttling a nested execution would fail a parent that has already been accepted.
 	if !c.isFromTask() {
 		if err := c.backlog.admit(ctx); err != nil {
@@ -61,6 +61,7 @@ func (c *call) prepareStart(ctx context.Context, in wire.StartInput) (start stor
 	start.Input, start.ParsedInput = input.Text(), input
 	start.TestCase, start.TraceHeader, start.Limits = testCase, c.traceHeader(in), c.options.Limits
 	start.Cause.Depth = c.caller.TriggerDepth
+	start.StartedBy = c.caller.ExecutionARN
 	return start, named, nil
 }
 

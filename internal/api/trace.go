@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/engine"
@@ -30,7 +31,7 @@ func (c *call) traceExecution(ctx context.Context, in wire.TraceExecutionInput) 
 	if err != nil {
 		return out, err
 	}
-	if out.LastEventID = e.LastEventID; c.options.WorkflowID != nil {
+	if out.LastEventID, out.Shortened = e.LastEventID, e.Origin.Shortened; c.options.WorkflowID != nil && name.Kind() == arn.Execution {
 		out.WorkflowID = c.options.WorkflowID(e.Workflow())
 	}
 	if cause := e.Origin.Cause; cause.TriggerARN != "" {

@@ -51,7 +51,7 @@ func locateSyntaxError(err error, payload string) error {
 }
 
 func (r *request) describeExecution(executionARN string) (wire.Execution, error) {
-	return call(r, wire.DescribeExecution, wire.DescribeExecutionInput{ExecutionARN: executionARN})
+	return call(r, wire.DescribeAnyExecution, wire.DescribeExecutionInput{ExecutionARN: executionARN})
 }
 
 func (r *request) describeMapRun(mapRunARN string) (wire.MapRun, error) {

@@ -35,7 +35,7 @@ func (r *request) historyOf(executionARN string) (*tracedHistory, error) {
 	}
 	r.remember(executionARN, history)
 
-	revision, err := call(r, wire.DescribeMachineForExecution, wire.DescribeExecutionInput{ExecutionARN: executionARN})
+	revision, err := call(r, wire.DescribeMachineForAnyExecution, wire.DescribeExecutionInput{ExecutionARN: executionARN})
 	if err != nil {
 		return nil, err
 	}

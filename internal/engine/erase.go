@@ -46,6 +46,9 @@ func (e *Engine) EraseExecution(ctx context.Context, record *store.Execution, al
 	}
 	lastClosedAt := record.ChangedAt
 	err := visitNested(reader, id, func(nested *store.ExecutionSummary) error {
+		if nested.Label != "" {
+			return nil // the kept history of a Map Run's Express child is a part of its parent
+		}
 		if err := allow(nested.ARN); err != nil {
 			return err
 		}
@@ -117,7 +120,7 @@ func postErasure(tx *store.Tx, workflow store.Workflow, delay time.Duration) err
 }
 
 // linkToStarter records that a new execution is to be erased with the one whose Task state started it. For a
-// Map Run's child that is its parent, since the child may be swept first. Other Express executions have no record.
+// Map Run's child that is its parent, since the child may be swept first. Another Express execution has no record while it runs.
 func linkToStarter(tx *store.Tx, id, starterARN string) error {
 	if starterARN == "" {
 		return nil

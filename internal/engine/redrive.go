@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/store"
 )
@@ -41,6 +42,9 @@ var errDryRun = errors.New("dry run")
 // RedriveExecution reopens an execution under a new generation, and has a new workflow started for it.
 // It returns [ErrHeld] until it is known what a restart lost, since that may include a redrive of the same execution.
 func (e *Engine) RedriveExecution(ctx context.Context, request Redrive) (answer Redriven, err error) {
+	if arn.Of(request.ARN).Kind() == arn.Express {
+		return Redriven{}, &NotRedrivableError{expressReason}
+	}
 	id, err := e.store.Read(ctx).ExecutionID(request.ARN)
 	if err != nil {
 		return Redriven{}, err
@@ -72,10 +76,16 @@ func (e *Engine) RedriveExecution(ctx context.Context, request Redrive) (answer 
 	return answer, err
 }
 
-const machineDeletedReason = "State machine is in DELETING status"
+const (
+	machineDeletedReason = "State machine is in DELETING status"
+	expressReason        = "Execution is an Express execution"
+)
 
 // WhyNotRedrivable returns the reason that RedriveExecution would give for refusing an execution, or "" if it would not.
 func (e *Engine) WhyNotRedrivable(ctx context.Context, record *store.Execution) (string, error) {
+	if arn.Of(record.ARN).Kind() == arn.Express {
+		return expressReason, nil
+	}
 	if active, err := e.store.Read(ctx).IsActive(record.Revision); !active {
 		return machineDeletedReason, err
 	}

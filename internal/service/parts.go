@@ -108,7 +108,7 @@ func (s *Service) holdLease(ctx context.Context) (err error) {
 func (s *Service) startOutbox(ctx context.Context) error {
 	settings, logger := s.options.Config, s.options.Logger
 	s.express = express.New(express.Options{
-		Engine: s.Engine, Caller: credentialsChecker{s.caller, s.peers.CheckRole}, WorkerID: s.lease.WorkerID(), Counter: s.telemetry, Limiter: s.limiter,
+		Engine: s.Engine, Caller: credentialsChecker{s.caller, s.peers.CheckRole}, WorkerID: s.lease.WorkerID(), Counter: s.telemetry, KeepAll: s.options.Role == Dev && !s.options.Throwaway, Limiter: s.limiter,
 		CheckRole: s.peers.CheckRole, MayAdopt: func() bool { return s.working.Load() && s.peers.HasEveryRole() },
 		MaxRunning: settings.ExpressConcurrency, Grace: settings.ShutdownGrace, OnEvents: s.logEvents, Logger: logger,
 	})
@@ -161,6 +161,7 @@ func (s *Service) startWorker(ctx context.Context) error {
 
 	sweepPause := min(cmp.Or(time.Duration(s.options.Config.Retention), time.Minute), time.Minute)
 	s.every(ctx, time.Second, "retire deleted machines", s.Store.RetireMachines)
+	s.every(ctx, time.Minute, "delete old histories of Express executions", s.express.TrimHistories)
 	s.every(ctx, sweepPause, "sweep old executions", func(ctx context.Context) error { return retention.Sweep(ctx, s.Store, s.options.Logger) })
 	return nil
 }

@@ -107,6 +107,8 @@ type Origin struct {
 
 	Limits interp.Limits `json:"limits,omitzero"`
 	Child  *Lineage      `json:"child,omitzero"`
+	// Shortened says that the kept history of an Express execution lacks events before its last.
+	Shortened bool `json:"shortened,omitzero"`
 }
 
 // MachineARN returns the ARN of the execution's machine, which for a child ends in its label.

@@ -32,13 +32,14 @@ type expressData struct {
 
 	TraceHeader string `json:"traceHeader,omitzero"`
 	Cause       Cause  `json:"cause,omitzero"`
+	StartedBy   string `json:"startedBy,omitzero"`
 }
 
 // AcceptExpress records that a worker is about to run an Express execution. That of a paused machine
 // is left as an orphan, which is due once the machine is resumed. ErrNotFound means that the machine is gone.
 func (s *Store) AcceptExpress(ctx context.Context, workerID string, start Start) (ExpressStart, error) {
 	accepted := ExpressStart{ID: NewID(), Start: start}
-	data := expressData{start.ARN, start.Name, start.VersionARN, start.AliasARN, start.Input, start.TestCase, start.Limits, start.TraceHeader, start.Cause}
+	data := expressData{start.ARN, start.Name, start.VersionARN, start.AliasARN, start.Input, start.TestCase, start.Limits, start.TraceHeader, start.Cause, start.StartedBy}
 	err := s.Write(ctx, func(tx *Tx) error {
 		flow, err := tx.KeepActive(start.Revision)
 		if err != nil {
@@ -136,7 +137,7 @@ func (s *Store) openExpress(q querier, into *ExpressStart, revisionID string, se
 	err = errors.Join(err, k.cell(expressStartData, into.ID).openJSON(sealed, &data))
 	into.Start = Start{
 		Revision: revision, ARN: data.ARN, Name: data.Name, VersionARN: data.VersionARN, AliasARN: data.AliasARN,
-		Input: data.Input, TestCase: data.TestCase, Limits: data.Limits, TraceHeader: data.TraceHeader, Cause: data.Cause,
+		Input: data.Input, TestCase: data.TestCase, Limits: data.Limits, TraceHeader: data.TraceHeader, Cause: data.Cause, StartedBy: data.StartedBy,
 	}
 	return err
 }

@@ -11,6 +11,11 @@ const (
 	EraseExecution    Operation[EraseInput, EraseOutput]                         = "Stepstead.EraseExecution"
 	// TraceExecution reads a history from any event on, and says which state each event belongs to.
 	TraceExecution Operation[TraceExecutionInput, TraceExecutionOutput] = "Stepstead.TraceExecution"
+
+	// These answer as AWS's operations of the same names do, and also for an Express execution whose history is kept.
+	DescribeAnyExecution           Operation[DescribeExecutionInput, Execution] = "Stepstead.DescribeExecution"
+	DescribeMachineForAnyExecution Operation[DescribeExecutionInput, Machine]   = "Stepstead.DescribeStateMachineForExecution"
+	GetAnyHistory                  Operation[GetHistoryInput, History]          = "Stepstead.GetExecutionHistory"
 )
 
 // A Holdup keeps a running execution waiting, although its definition does not.

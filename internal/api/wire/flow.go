@@ -32,14 +32,14 @@ type Flow struct {
 const SummaryPeriod = 24 * time.Hour
 
 type SummarizeInput struct {
-	// MachineARNs has at most [MaxPageSize].
-	MachineARNs []string `json:"stateMachineArns"`
+	// Names has at most [MaxPageSize] names of machines.
+	Names []string `json:"names"`
 }
 
 // SummaryOf asks for the summaries of a page of machines.
 func SummaryOf(machines []Machine) (in SummarizeInput) {
 	for _, m := range machines {
-		in.MachineARNs = append(in.MachineARNs, m.ARN)
+		in.Names = append(in.Names, m.Name)
 	}
 	return in
 }

@@ -24,12 +24,14 @@ type TraceExecutionInput struct {
 
 // TraceExecutionOutput has events in the order of their ids, or in the order asked for.
 type TraceExecutionOutput struct {
-	// WorkflowID is Temporal's name for the execution. It changes with each redrive, and is never reused.
+	// WorkflowID is Temporal's name for the execution. It changes with each redrive, and is never reused. An Express execution has none.
 	WorkflowID  string  `json:"workflowId"`
 	LastEventID int64   `json:"lastEventId"`
 	Events      []Event `json:"events"`
 	// Trigger is set if one started the execution.
 	Trigger *Firing `json:"trigger,omitzero"`
+	// Shortened says that the kept history of an Express execution lacks events before its last.
+	Shortened bool `json:"shortened,omitzero"`
 	// Holdups comes only with a page.
 	Holdups []Holdup `json:"holdups,omitempty"`
 }

@@ -99,6 +99,7 @@ func (x *execution) begin(ctx context.Context, startedAt time.Time) (err error) 
 	}
 	defer recoverInto(&err)
 	x.Execution = interp.Start(machine, info, world)
+	x.Record()
 	if err = x.takeFirstStep(ctx); err == nil {
 		options.Counter.Started(revision.MachineARN, x.start.Child != nil, startedAt)
 	}
@@ -124,7 +125,7 @@ func (x *execution) reserveMemory(ctx context.Context, bytes int) error {
 	return err
 }
 
-// finish drives an execution that has begun, and counts its end.
+// finish drives an execution that has begun, counts its end, and keeps the history of a failure.
 func (x *execution) finish(ctx context.Context) error {
 	err := x.drive(ctx)
 	for err == nil && x.mustRunAgain() {
@@ -134,7 +135,9 @@ func (x *execution) finish(ctx context.Context) error {
 	}
 	if end := x.Ending(); end != nil && x.interrupted == nil {
 		x.runner.options.Counter.Closed(closureOf(&x.start, x.Info().StartedAt, *end))
+		x.keepHistory(ctx)
 	}
+	x.DropRecording()
 	return err
 }
 

@@ -7,6 +7,8 @@
 // once: it is in the store before it is acknowledged, and if its worker goes
 // away another runs it again from its first state, a few times at most.
 //
+// The history of one that fails is kept, within bounds. It is made afterwards, by replay, so that a success pays nothing for it.
+//
 // A start for which there is no memory is refused with [memory.ErrBusy].
 package express
 
@@ -61,6 +63,8 @@ type Options struct {
 	// MayAdopt, if set, is false while the process should leave orphans to others, as when it drains.
 	MayAdopt func() bool
 
+	// KeepAll keeps the history of every failure, whatever the bounds, and those of successes within them. It leaves out Map Runs' children.
+	KeepAll bool
 	// OnEvents is given the events of executions whose machine has logging on.
 	OnEvents func(engine.Progress)
 	Counter  Counter
@@ -71,12 +75,15 @@ type Options struct {
 type Counter interface {
 	Started(machineARN string, isChild bool, at time.Time)
 	Closed(engine.Closure)
+	// HistoryDropped is told of a failure whose history is not kept.
+	HistoryDropped()
 }
 
 type noCounter struct{}
 
 func (noCounter) Started(string, bool, time.Time) {}
 func (noCounter) Closed(engine.Closure)           {}
+func (noCounter) HistoryDropped()                 {}
 
 // A Runner runs Express executions. It is safe for concurrent use.
 type Runner struct {
@@ -85,6 +92,7 @@ type Runner struct {
 	slots     *slots
 	memory    *memory.Budget
 	deletions deletions
+	histories *histories
 
 	// Executions run in lifetime, and not in the context of whoever started them.
 	lifetime context.Context //nolint:containedctx // see above
@@ -98,7 +106,7 @@ func New(options Options) *Runner {
 	options.Logger = cmp.Or(options.Logger, zap.NewNop())
 	r := &Runner{
 		options: options, store: options.Engine.Store(), memory: options.Engine.Memory(),
-		slots: newSlots(cmp.Or(options.MaxRunning, DefaultMaxRunning)),
+		slots: newSlots(cmp.Or(options.MaxRunning, DefaultMaxRunning)), histories: newHistories(options.Logger),
 	}
 	r.lifetime, r.halt = context.WithCancelCause(markNested(context.Background()))
 	return r

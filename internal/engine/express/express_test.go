@@ -250,6 +250,7 @@ func BenchmarkChain(b *testing.B) {
 type tally chan string
 
 func (t tally) Started(string, bool, time.Time) { t <- "started" }
+func (tally) HistoryDropped()                   {}
 func (t tally) Closed(c engine.Closure)         { t <- string(c.Status) }
 
 func TestEveryExecutionIsCountedOnceWithoutLogging(t *testing.T) {

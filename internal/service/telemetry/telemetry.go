@@ -49,6 +49,7 @@ type Telemetry struct {
 	deliveries                  *prometheus.CounterVec
 	requestSeconds, callSeconds *prometheus.HistogramVec
 	started, redriven, jobsLeft prometheus.Counter
+	historiesDropped            prometheus.Counter
 }
 
 // New returns a Telemetry, which traces only if the OTEL_* variables name a collector.
@@ -66,15 +67,16 @@ func New(ctx context.Context, logger *zap.Logger) (*Telemetry, error) {
 		expressLogger: logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 			return zapcore.NewSamplerWithOptions(core, time.Second, expressLinesPerSecond, 0)
 		})),
-		requests:       counter("stepstead_api_requests_total", "API requests, by HTTP status.", "operation", "code"),
-		requestSeconds: histogram("stepstead_api_request_duration_seconds", "Time to answer an API request.", "operation"),
-		started:        counter("stepstead_executions_started_total", "Executions started.").WithLabelValues(),
-		redriven:       counter("stepstead_executions_redriven_total", "Standard executions redriven.").WithLabelValues(),
-		jobsLeft:       counter("stepstead_jobs_left_total", "Jobs of .sync tasks that could not be stopped.").WithLabelValues(),
-		closed:         counter("stepstead_executions_closed_total", "Executions closed.", "status"),
-		calls:          counter("stepstead_task_calls_total", "Calls that tasks made.", "service", "outcome"),
-		deliveries:     counter("stepstead_trigger_attempts_total", "Attempts of triggers to reach their targets.", "result"),
-		callSeconds:    histogram("stepstead_task_call_duration_seconds", "Time that a task's call took.", "service"),
+		requests:         counter("stepstead_api_requests_total", "API requests, by HTTP status.", "operation", "code"),
+		requestSeconds:   histogram("stepstead_api_request_duration_seconds", "Time to answer an API request.", "operation"),
+		started:          counter("stepstead_executions_started_total", "Executions started.").WithLabelValues(),
+		redriven:         counter("stepstead_executions_redriven_total", "Standard executions redriven.").WithLabelValues(),
+		jobsLeft:         counter("stepstead_jobs_left_total", "Jobs of .sync tasks that could not be stopped.").WithLabelValues(),
+		historiesDropped: counter("stepstead_express_histories_dropped_total", "Failed Express executions whose history was not kept.").WithLabelValues(),
+		closed:           counter("stepstead_executions_closed_total", "Executions closed.", "status"),
+		calls:            counter("stepstead_task_calls_total", "Calls that tasks made.", "service", "outcome"),
+		deliveries:       counter("stepstead_trigger_attempts_total", "Attempts of triggers to reach their targets.", "result"),
+		callSeconds:      histogram("stepstead_task_call_duration_seconds", "Time that a task's call took.", "service"),
 	}
 	for _, status := range closingStatuses {
 		t.closed.WithLabelValues(string(status)) // so that the first failure is an increase
@@ -114,6 +116,9 @@ func (t *Telemetry) Request(operation string, status int, took time.Duration) {
 	t.requests.WithLabelValues(operation, strconv.Itoa(status)).Inc()
 	t.requestSeconds.WithLabelValues(operation).Observe(took.Seconds())
 }
+
+// HistoryDropped counts a failed Express execution whose history was not kept.
+func (t *Telemetry) HistoryDropped() { t.historiesDropped.Inc() }
 
 // JobLeft counts a job that could not be stopped.
 func (t *Telemetry) JobLeft() { t.jobsLeft.Inc() }

@@ -89,3 +89,7 @@ CREATE TABLE limit_usages (
 
 -- The histories of Express executions.
 
+-- What an Express execution's history counts toward its machine's bound.
+ALTER TABLE executions ADD COLUMN kept_bytes BIGINT;
+CREATE INDEX executions_kept ON executions (machine_id, changed_at) WHERE kept_bytes IS NOT NULL;
+

@@ -19,6 +19,8 @@ type History struct {
 	Events     []wire.Event
 	// Holdups is as of the last update.
 	Holdups []wire.Holdup
+	// Shortened says that events are missing before the last.
+	Shortened bool
 }
 
 // FirstState returns the state that the execution began in, or "" if it has entered none yet.
@@ -48,7 +50,7 @@ func (h History) Update(source Source, executionARN string) (History, error) {
 			h = History{} // it was redriven, or another execution now has the name
 			continue
 		}
-		h = History{page.WorkflowID, append(h.Events, page.Events...), page.Holdups}
+		h = History{page.WorkflowID, append(h.Events, page.Events...), page.Holdups, page.Shortened}
 		if len(page.Events) == 0 || int64(len(h.Events)) >= page.LastEventID {
 			return h, nil
 		}
