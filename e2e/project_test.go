@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -108,21 +106,8 @@ type moto struct {
 
 func startMoto(t *testing.T) moto {
 	t.Helper()
-	address := testenv.FreeAddress(t)
-	host, port, _ := strings.Cut(address, ":")
-	cmd := exec.Command(testenv.Program(t, "moto_server"), "--host", host, "--port", port)
-	cmd.Env = append(environment(t.TempDir(), "http://"+address), "MOTO_IAM_LOAD_MANAGED_POLICIES=false", "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
-	testenv.Start(t, cmd)
-	m := moto{url: "http://" + address}
+	m := moto{url: testenv.StartMoto(t)}
 	m.client = awsclient.New(aws.Config{Region: region, BaseEndpoint: &m.url, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")})
-	testenv.Await(t, "moto to listen", func() bool {
-		reply, err := http.Get(m.url + "/moto-api/")
-		if err == nil {
-			_, _ = io.Copy(io.Discard, reply.Body)
-			reply.Body.Close()
-		}
-		return err == nil
-	})
 	return m
 }
 

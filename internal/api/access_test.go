@@ -123,6 +123,7 @@ func accessCases() map[string]accessCase {
 	cases["CopyVersion"] = accessCase{`{"number": 7, ` + machine + ", " + definition + ", " + role + "}", cases["UpdateStateMachine"].needs}
 	maps.Copy(cases, scheduleAccessCases())
 	maps.Copy(cases, eventsAccessCases())
+	addPipeAndWebhookCases(cases)
 	return cases
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/secret"
+	"github.com/stepstead/stepstead/internal/store"
 )
 
 const (
@@ -48,6 +49,8 @@ type call struct {
 	checkOnly bool
 
 	caller auth.Caller
+	// cause is the webhook that makes the call, if one does.
+	cause store.Cause
 	// permission is the one to log: the call's own, or the one that was denied.
 	permission permission
 	// For the audit log: the execution that the call starts, the task that it takes or answers, and whether it returns payloads.

@@ -23,7 +23,7 @@ func newExpressService(t *testing.T, options express.Options) *service {
 	runner := express.New(options)
 	var running sync.WaitGroup
 	running.Go(func() { runner.Run(t.Context()) })
-	listener := httptest.NewServer(api.New(api.Options{Engine: s.engine, Express: runner}))
+	listener := httptest.NewServer(api.New(api.Options{Engine: s.engine, Express: runner, Triggers: s.triggers}))
 	t.Cleanup(func() { running.Wait(); listener.Close() })
 
 	s.url = listener.URL

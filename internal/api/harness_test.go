@@ -50,6 +50,7 @@ type service struct {
 	server   *api.Server
 	store    *store.Store
 	engine   *engine.Engine
+	triggers *trigger.Dispatcher
 	url      string
 	location string
 	keys     codectest.Service
@@ -73,8 +74,9 @@ func newServiceAt(t testing.TB, location string, configure ...func(*api.Options)
 	now := func() time.Time { return began.Add(time.Duration(s.elapsed.Add(int64(time.Millisecond)))) }
 	s.store = must(store.Open(t.Context(), location, store.Options{Keyring: s.keys.Keyring(t), Throwaway: true, Now: now}))
 	s.engine = engine.New(s.store, engine.Options{Mocks: options.Mocks})
-	options.Engine = s.engine
-	options.Triggers = trigger.New(trigger.Options{Engine: s.engine, Buses: trigger.NewBuses(nil), Checker: integration.New(integration.Options{Unchecked: true})})
+	caller := integration.New(integration.Options{Unchecked: true})
+	s.triggers = trigger.New(trigger.Options{Engine: s.engine, Buses: trigger.NewBuses(nil), Checker: caller})
+	options.Engine, options.Triggers = s.engine, s.triggers
 	s.server = api.New(options)
 	listener := httptest.NewServer(s.server)
 	t.Cleanup(func() {

@@ -95,6 +95,22 @@ var routes = sync.OnceValue(func() map[string]route {
 		reads(wire.FindMachines, (*call).findMachines, forAnyCaller).extending(findMachinesShape()),
 		reads(wire.CheckRequest, (*call).checkRequest, toCheckRequest).extending(checkRequestShape()),
 		changes(wire.CopyVersion, (*call).copyVersion, toCopyVersion).extending(copyVersionShape()),
+
+		changes(wire.CreatePipe, (*call).createPipe, toCreatePipe),
+		reads(wire.DescribePipe, (*call).describePipe, onPipe),
+		reads(wire.ListPipes, (*call).listPipes, onNothing),
+		changes(wire.UpdatePipe, (*call).updatePipe, toUpdatePipe),
+		changes(wire.DeletePipe, (*call).deletePipe, onPipe),
+		changes(wire.StartPipe, (*call).startPipe, onPipe),
+		changes(wire.StopPipe, (*call).stopPipe, onPipe),
+		changes(wire.TagPipe, (*call).tagPipe, toTagPipe),
+		changes(wire.UntagPipe, (*call).untagPipe, toTagPipe),
+		reads(wire.ListPipeTags, (*call).listPipeTags, toTagPipe),
+
+		changes(wire.PutWebhook, (*call).putWebhook, toPutWebhook).extending(webhookShape()),
+		reads(wire.DescribeWebhook, (*call).describeWebhook, toDescribeWebhook).extending(webhookShape()),
+		reads(wire.ListWebhooks, (*call).listWebhooks, toListWebhooks).extending(listWebhooksShape()),
+		changes(wire.DeleteWebhook, (*call).deleteWebhook, onWebhook).extending(webhookShape()),
 	}...) {
 		byTarget[r.target] = r
 	}

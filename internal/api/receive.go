@@ -72,9 +72,12 @@ func (c *call) actAs(caller auth.Caller) (err error) {
 }
 
 // requestLimit allows for a payload whose every byte is escaped as \u003c is.
-func (s *Server) requestLimit() int64 {
+func (c *call) requestLimit() int64 {
+	if c.protocol == webhookProtocol {
+		return int64(c.options.Limits.Payload())
+	}
 	const escapedSize, otherMembers = 6, 512 << 10
-	return max(minRequestLimit, escapedSize*int64(s.options.Limits.Payload())+otherMembers)
+	return max(minRequestLimit, escapedSize*int64(c.options.Limits.Payload())+otherMembers)
 }
 
 // readBody reads nothing into memory until the request has been admitted.
@@ -107,21 +110,29 @@ func (c *call) readWithin(source io.Reader, limit int64) ([]byte, error) {
 	case err != nil:
 		return nil, malformed("The request could not be read to its end")
 	case read > limit:
-		return nil, tooLarge(limit)
+		return nil, c.tooLarge(limit)
 	default:
 		return body.Bytes(), nil
 	}
 }
 
-func tooLarge(limit int64) error { return invalid("The request is larger than %d bytes", limit) }
+func (c *call) tooLarge(limit int64) error {
+	refusal := invalid("The request is larger than %d bytes", limit)
+	if c.protocol == webhookProtocol {
+		refusal.Status = http.StatusRequestEntityTooLarge
+	}
+	return refusal
+}
 
 // admit counts the request toward the server's capacity until the call is answered. A Task
 // state's call is exempt, because the worker already limits how many tasks run.
 func (c *call) admit(size int64) (err error) {
 	switch limit := c.requestLimit(); {
 	case size > limit:
-		return tooLarge(limit)
+		return c.tooLarge(limit)
 	case c.isFromTask():
+	case c.protocol == webhookProtocol:
+		c.release, err = c.webhookCalls.acquire(size)
 	case c.waits:
 		c.release, err = c.waitingCalls.acquire(size)
 	default:

@@ -67,6 +67,8 @@ type Options struct {
 	Express *express.Runner
 	// Triggers checks targets and delivers to them. The operations of EventBridge, Scheduler and Pipes need it.
 	Triggers *trigger.Dispatcher
+	// Webhooks are those of the settings file, by name.
+	Webhooks map[string]ConfiguredWebhook
 }
 
 // A Mount serves a path, such as "/console", and all below it. It gets the whole
@@ -85,9 +87,12 @@ type Server struct {
 	routeOf  func(target string) route // a field, since the table of routes cannot refer to itself
 	auditLog *zap.Logger
 
-	backlog *backlog
+	webhooks map[arn.ARN]ConfiguredWebhook
+	backlog  *backlog
 	// Calls that wait have their own capacity, so that they cannot block the calls that they wait for.
 	quickCalls, waitingCalls capacity
+	// So do webhooks, since anyone can send them a request.
+	webhookCalls capacity
 }
 
 // New returns a Server.
@@ -98,6 +103,7 @@ func New(options Options) *Server {
 		options: options, engine: options.Engine, store: options.Engine.Store(), pollers: newPollers(), routeOf: routeOf, auditLog: options.Logger.Named("audit"),
 		backlog:    &backlog{store: options.Engine.Store(), limit: options.MaxBacklog},
 		quickCalls: newCapacity(options.Engine.MemoryLimit()), waitingCalls: newCapacity(options.Engine.MemoryLimit()),
+		webhooks: webhooksByARN(options), webhookCalls: newCapacity(options.Engine.MemoryLimit()),
 	}
 }
 
@@ -116,6 +122,9 @@ func (s *Server) InProcess() http.Handler {
 func (s *Server) Client(origin *http.Request, caller auth.Caller, region string) wire.Client {
 	return localClient{s, origin, caller, region}
 }
+
+// AdmitStart refuses a Standard start while too many await a worker.
+func (s *Server) AdmitStart(ctx context.Context) error { return s.backlog.admit(ctx) }
 
 // Drain ends every long poll, now and from now on. Give it to [http.Server.RegisterOnShutdown].
 func (s *Server) Drain() { s.pollers.drain() }
@@ -136,6 +145,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		plainText(w, http.StatusOK, "ok")
 	case isRead && r.URL.Path == "/readyz":
 		s.serveReady(w, r)
+	case strings.HasPrefix(r.URL.Path, webhookPath):
+		s.serveCall(w, r, (*call).receiveWebhook)
 	case r.Method != http.MethodPost && !isREST:
 		s.serveCall(w, r, rejectWith(errNotPost))
 	case s.isOpen():

@@ -60,8 +60,8 @@ func (c *call) prepareStart(ctx context.Context, in wire.StartInput) (start stor
 	start.ARN = named.With(arn.Execution, start.Name).String()
 	start.Input, start.ParsedInput = input.Text(), input
 	start.TestCase, start.TraceHeader, start.Limits = testCase, c.traceHeader(in), c.options.Limits
-	start.Cause.Depth = c.caller.TriggerDepth
 	start.StartedBy = c.caller.ExecutionARN
+	start.Cause = cmp.Or(c.cause, store.Cause{Depth: c.caller.TriggerDepth})
 	return start, named, nil
 }
 

@@ -32,6 +32,10 @@ func parseTags(list []wire.Tag) (store.Tags, error) {
 	return tags, nil
 }
 
+func tagList(tags store.Tags) []wire.Tag {
+	return each(slices.Sorted(maps.Keys(tags)), func(key string) wire.Tag { return wire.Tag{Key: key, Value: tags[key]} })
+}
+
 // withTaggable calls do with the resource that an ARN names, and explains its error.
 func (c *call) withTaggable(text string, do func(store.Taggable) error) error {
 	name, err := c.parseARN(text, arn.StateMachine, arn.Activity)
@@ -63,7 +67,7 @@ func (c *call) untagResource(ctx context.Context, in wire.TagsInput) (wire.Empty
 func (c *call) listTags(ctx context.Context, in wire.TagsInput) (out wire.Listing, err error) {
 	err = c.withTaggable(in.ResourceARN, func(resource store.Taggable) error {
 		tags, err := c.store.Tags(ctx, resource)
-		out.Tags = each(slices.Sorted(maps.Keys(tags)), func(key string) wire.Tag { return wire.Tag{Key: key, Value: tags[key]} })
+		out.Tags = tagList(tags)
 		return err
 	})
 	return out, err

@@ -1,12 +1,8 @@
 package integration
 
 import (
-	"bufio"
-	"io"
 	"net/http"
 	"os"
-	"os/exec"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -25,36 +21,16 @@ type motoStep struct {
 	keep    map[string]path
 }
 
-// startMoto starts moto, an implementation of AWS's services that owes nothing
-// to this one, and returns its URL.
 func startMoto(t *testing.T) string {
 	t.Helper()
-	moto := exec.CommandContext(t.Context(), testenv.Program(t, "moto_server"), "--host", "127.0.0.1", "--port", "0")
-	moto.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true", "MOTO_IAM_LOAD_MANAGED_POLICIES=false", "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
-	log, err := moto.StderrPipe()
+	const noDocker = `{"batch": {"use_docker": false}, "lambda": {"use_docker": false}}`
+	endpoint := testenv.StartMoto(t)
+	reply, err := http.Post(endpoint+"/moto-api/config", "application/json", strings.NewReader(noDocker))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := moto.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = moto.Wait() }) // the end of the test's context has killed it
-
-	address := regexp.MustCompile(`http://127\.0\.0\.1:[0-9]+`)
-	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if endpoint := address.FindString(lines.Text()); endpoint != "" {
-			go func() { _, _ = io.Copy(io.Discard, log) }()
-			const noDocker = `{"batch": {"use_docker": false}, "lambda": {"use_docker": false}}`
-			reply, err := http.Post(endpoint+"/moto-api/config", "application/json", strings.NewReader(noDocker))
-			if err != nil {
-				t.Fatal(err)
-			}
-			reply.Body.Close()
-			return endpoint
-		}
-	}
-	t.Fatal("moto_server ended without listening")
-	return ""
+	reply.Body.Close()
+	return endpoint
 }
 
 func TestAgainstMoto(t *testing.T) {

@@ -134,7 +134,7 @@ func (s *Service) startExpress(ctx context.Context) error {
 	s.api = api.New(api.Options{
 		Engine: s.Engine, WorkflowID: s.runtime.WorkflowID, Logger: logger, Observe: s.telemetry.Request, Mounts: append(mounts, s.consoleMount()),
 		Keys: s.accessKeys, Insecure: settings.InsecureNoAuth, Account: settings.Account, Limits: settings.Limits(),
-		CheckTask: s.integrations.CheckTask, Needs: s.integrations.Needs, Mocks: s.mocks.Lookup, Express: s.express, Triggers: s.triggers, Ready: s.checkWorking, MaxBacklog: settings.MaxBacklog,
+		CheckTask: s.integrations.CheckTask, Needs: s.integrations.Needs, Mocks: s.mocks.Lookup, Express: s.express, Triggers: s.triggers, Webhooks: settings.Webhooks, Ready: s.checkWorking, MaxBacklog: settings.MaxBacklog,
 	})
 	cancel, done := spawn(ctx, s.express.Run)
 	s.stopWithinGrace(func() { <-done }) // another process reruns the asynchronous executions that are left

@@ -119,6 +119,9 @@ func Start(ctx context.Context, options Options) (_ *Service, err error) {
 		s.loadAccessKeys, s.openKeyring, s.startTelemetry, s.openExecutionLog, s.openStore, s.startMonitor,
 		s.connect, s.holdLease, s.startFlowControl, s.shareSettings, s.startOutbox, s.makeTriggers, s.startExpress,
 	}
+	if options.Role != Worker {
+		parts = append(parts, s.registerWebhooks)
+	}
 	if options.Host != nil {
 		parts = append(parts, s.makeHandler)
 	} else if options.Role != Worker {
@@ -128,7 +131,7 @@ func Start(ctx context.Context, options Options) (_ *Service, err error) {
 		parts = append(parts, s.awaitTemporal)
 	}
 	if options.Role != API {
-		parts = append(parts, s.deliverEvents, s.startWorker, s.startDeliveries)
+		parts = append(parts, s.deliverEvents, s.startWorker, s.startDeliveries, s.startPipes)
 	}
 	for _, start := range parts {
 		if err := start(ctx); err != nil {

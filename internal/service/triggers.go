@@ -26,3 +26,12 @@ func (s *Service) startDeliveries(ctx context.Context) error {
 	s.onClose(cancel)
 	return nil
 }
+
+func (s *Service) registerWebhooks(ctx context.Context) error { return s.api.RegisterWebhooks(ctx) }
+
+func (s *Service) startPipes(ctx context.Context) error {
+	cancel, done := spawn(ctx, func(ctx context.Context) { s.triggers.RunPipes(ctx, s.api.AdmitStart) })
+	s.stopWithinGrace(func() { <-done }) // the messages that are left come again
+	s.onClose(cancel)
+	return nil
+}

@@ -138,19 +138,3 @@ func (q Reader) CountDeliveries() (map[string]DeliveryCounts, error) {
 		return err
 	}, `SELECT trigger_arn, COUNT(*) FILTER (WHERE failed_at = 0), COUNT(*) FILTER (WHERE failed_at <> 0) FROM deliveries GROUP BY trigger_arn`)
 }
-
-// sweepDeliveries deletes the deliveries that failed before the cutoff.
-func (s *Store) sweepDeliveries(ctx context.Context, cutoff micros) error {
-	const expired = `SELECT id FROM deliveries WHERE failed_at <> 0 AND failed_at < $1 LIMIT $2`
-	for {
-		if found, err := s.read(ctx).exists(expired, cutoff, 1); !found {
-			return err
-		}
-		err := s.Write(ctx, func(tx *Tx) error {
-			return tx.exec(`DELETE FROM deliveries WHERE id IN (`+expired+`)`, cutoff, sweepBatch)
-		})
-		if err != nil {
-			return err
-		}
-	}
-}

@@ -29,6 +29,7 @@ const (
 	messageData        sealedColumn = "outbox.data"
 	triggerSpec        sealedColumn = "triggers.spec"
 	triggerTags        sealedColumn = "triggers.tags"
+	triggerTrouble     sealedColumn = "triggers.trouble"
 	deliveryData       sealedColumn = "deliveries.data"
 	deliveryFailure    sealedColumn = "deliveries.failure"
 )
@@ -77,6 +78,7 @@ var sealedLayouts = []sealedLayout{
 	{messageJob, "id", "data"}, // a message outlives its revision, and names the key itself
 	{triggerSpec, "arn", ""},
 	{triggerTags, "arn", ""},
+	{triggerTrouble, "arn", ""},
 	{deliveryData, "id", ""},
 	{deliveryFailure, "id", ""},
 	{expressStartData, "id", "revision_id"},

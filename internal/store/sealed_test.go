@@ -48,6 +48,7 @@ var clearColumns = map[string]string{
 	"sessions":       "id",
 	"triggers":       "arn kind account region parent name last_result",
 	"deliveries":     "id account region trigger_arn target_arn execution_arn",
+	"pipe_messages":  "id", // a digest
 	"outbox":         "id",
 	"write_probes":   "id data", // random bytes
 	"processes":      "worker_id summary",
@@ -140,6 +141,7 @@ func fillEveryColumn(t *testing.T, db *enginetest.DB, text string) (token string
 		return errors.Join(tx.InsertTrigger(&store.Trigger{ARN: "rule", Kind: store.Rule, Spec: []byte(input)}, tags),
 			tx.InsertDelivery(store.Delivery{ID: "failed"}, text), tx.UpdateDelivery(store.Delivery{ID: "failed", Failure: asl.NewFailure(text, text)}))
 	}))
+	db.Check(db.SetTrouble(ctx, "rule", text))
 
 	db.CreateWork(store.Encryption{}, tags)
 	db.Settle(db.Begin(db.Define("offers", withVariables(enginetest.QueuesWork, text)), "run", input).Generation)

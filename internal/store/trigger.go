@@ -46,6 +46,8 @@ type Trigger struct {
 	Revision             int64
 	CreatedAt, UpdatedAt time.Time
 	LastFiring           Firing
+	// Trouble is what [Store.SetTrouble] was last given.
+	Trouble string
 }
 
 // A Firing says when a trigger fired and what came of it. The result is stored in clear.
@@ -58,14 +60,17 @@ type Firing struct {
 func TriggerTags(arn string) Taggable { return Taggable{"triggers", triggerTags, arn} }
 
 const selectTriggers = `
-	SELECT arn, kind, parent, name, enabled, next_firing_at, revision, created_at, updated_at, last_firing_at, last_result, spec FROM triggers `
+	SELECT arn, kind, parent, name, enabled, next_firing_at, revision, created_at, updated_at, last_firing_at, last_result, spec, trouble FROM triggers `
 
 func (q Reader) scanTrigger(row scanner) (t Trigger, err error) {
-	var sealed []byte
+	var sealed, trouble []byte
 	err = row.Scan(&t.ARN, &t.Kind, &t.Parent, &t.Name, &t.Enabled, (*micros)(&t.NextFiringAt), &t.Revision,
-		(*micros)(&t.CreatedAt), (*micros)(&t.UpdatedAt), (*micros)(&t.LastFiring.At), &t.LastFiring.Result, &sealed)
+		(*micros)(&t.CreatedAt), (*micros)(&t.UpdatedAt), (*micros)(&t.LastFiring.At), &t.LastFiring.Result, &sealed, &trouble)
 	if err == nil {
 		t.Spec, err = q.specCell(t.ARN).open(sealed)
+	}
+	if err == nil && trouble != nil {
+		err = q.store.installationKey().cell(triggerTrouble, t.ARN).openJSON(trouble, &t.Trouble)
 	}
 	return t, err
 }

@@ -65,5 +65,23 @@ func (s *Store) Sweep(ctx context.Context, retention time.Duration) (total int64
 			return total, err
 		}
 	}
-	return total, errors.Join(s.sweepMapRuns(ctx), s.sweepRevisions(ctx, cutoff), s.sweepDeliveries(ctx, cutoff))
+	return total, errors.Join(s.sweepMapRuns(ctx), s.sweepRevisions(ctx, cutoff),
+		s.sweepRows(ctx, "deliveries", "failed_at <> 0 AND failed_at < $1", cutoff),
+		s.sweepRows(ctx, "pipe_messages", "delivered_at < $1", micros(s.Now().Add(-PipeMemory))))
+}
+
+// sweepRows deletes, a batch at a time, the rows that meet a condition on the cutoff.
+func (s *Store) sweepRows(ctx context.Context, table, condition string, cutoff micros) error {
+	expired := `SELECT id FROM ` + table + ` WHERE ` + condition + ` LIMIT $2`
+	for {
+		if found, err := s.read(ctx).exists(expired, cutoff, 1); !found {
+			return err
+		}
+		err := s.Write(ctx, func(tx *Tx) error {
+			return tx.exec(`DELETE FROM `+table+` WHERE id IN (`+expired+`)`, cutoff, sweepBatch)
+		})
+		if err != nil {
+			return err
+		}
+	}
 }

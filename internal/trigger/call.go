@@ -40,7 +40,7 @@ func (v *Delivery) request() (r request, ok bool) {
 			parameters.Set("MessageGroupId", target.MessageGroupID)
 		}
 		if strings.HasSuffix(target.ARN, ".fifo") {
-			parameters.Set("MessageDeduplicationId", v.ID())
+			parameters.Set("MessageDeduplicationId", cmp.Or(target.DeduplicationID, v.ID()))
 		}
 		return toQueue(target.ARN, parameters.Set("MessageBody", v.Payload)), true
 	case ToTopic:

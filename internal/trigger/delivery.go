@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -32,6 +33,9 @@ type Delivery struct {
 	Attributes map[string]string `json:"attributes,omitzero"`
 	// Refusal, if not nil, fails the delivery untried, as when no payload could be made.
 	Refusal *Failure `json:"refusal,omitzero"`
+
+	// maxReplyBytes, if not zero, replaces the limit on the result of a call.
+	maxReplyBytes int
 }
 
 // ID returns a UUID that is the same whenever the firing is repeated.
@@ -43,7 +47,7 @@ func (v *Delivery) ID() string {
 func (v *Delivery) call() task.Call {
 	return task.Call{
 		Key: v.ID(), ExecutionARN: v.Cause.TriggerARN, ExecutionRole: v.Target.RoleARN,
-		Region: arn.Of(v.Cause.TriggerARN).Region, TriggerDepth: v.Cause.Depth,
+		Region: arn.Of(v.Cause.TriggerARN).Region, TriggerDepth: v.Cause.Depth, MaxPayloadBytes: v.maxReplyBytes,
 	}
 }
 
@@ -81,20 +85,13 @@ func (d *Dispatcher) Keep(tx *store.Tx, v Delivery, why Failure) error {
 	return tx.UpdateDelivery(store.Delivery{ID: v.ID(), FailedAt: d.store.Now(), Failure: asl.NewFailure(why.Code, why.Message)})
 }
 
-// Try makes one attempt at a delivery and keeps nothing, for a caller whose own source tries again.
-// It returns the ARN of the execution, if the target is a machine. A [*Failure] is the target's.
-func (d *Dispatcher) Try(ctx context.Context, v Delivery) (executionARN string, err error) {
-	firedAt := d.store.Now()
-	executionARN, err = d.attempt(ctx, &v, func(*store.Tx) error { return nil })
-	d.note(v.Cause.TriggerARN, firedAt, resultOfTry(err))
-	return executionARN, err
-}
-
-func resultOfTry(err error) Result {
+// Note records a firing of a trigger whose own source tries again after an error, as a queue or a webhook's caller does.
+func (d *Dispatcher) Note(triggerARN string, firedAt time.Time, err error) {
 	if err != nil {
-		return Failed
+		d.note(triggerARN, firedAt, Failed)
+	} else {
+		d.note(triggerARN, firedAt, Delivered)
 	}
-	return Delivered
 }
 
 // attempt hands a payload to its target. If the target is a Standard machine or one of

@@ -72,11 +72,9 @@ func (d *Dispatcher) start(ctx context.Context, v *Delivery, alsoWrite func(*sto
 	})
 }
 
-// Execute is [Dispatcher.Try] for an Express machine, whose end it waits for.
-func (d *Dispatcher) Execute(ctx context.Context, v Delivery) (executionARN string, result express.Result, err error) {
-	firedAt := d.store.Now()
-	defer func() { d.note(v.Cause.TriggerARN, firedAt, resultOfTry(err)) }()
-	start, err := store.WithKeys(ctx, d.store, func(q store.Reader) (store.Start, error) { return d.prepareStart(q, &v) })
+// execute runs an Express machine to its end.
+func (d *Dispatcher) execute(ctx context.Context, v *Delivery) (executionARN string, result express.Result, err error) {
+	start, err := store.WithKeys(ctx, d.store, func(q store.Reader) (store.Start, error) { return d.prepareStart(q, v) })
 	if err != nil {
 		return "", result, err
 	}

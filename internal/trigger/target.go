@@ -20,8 +20,9 @@ type Target struct {
 	ARN     string `json:"arn"`
 	RoleARN string `json:"roleArn,omitzero"`
 
-	// MessageGroupID is for a queue.
-	MessageGroupID string `json:"messageGroupId,omitzero"`
+	// MessageGroupID and DeduplicationID are for a queue. Without the second, a FIFO queue gets the delivery's id.
+	MessageGroupID  string `json:"messageGroupId,omitzero"`
+	DeduplicationID string `json:"deduplicationId,omitzero"`
 	// Source, DetailType and Resources make an event for a bus, with the payload as
 	// its detail. Without them the payload must itself be an event, and is put unchanged.
 	Source     string   `json:"source,omitzero"`
@@ -95,6 +96,8 @@ func (d *Dispatcher) CheckTarget(triggerARN string, t Target) error {
 		return fmt.Errorf("%s is not the ARN of a role.", t.RoleARN)
 	case kind == ToQueue && isFIFO && t.MessageGroupID == "":
 		return fmt.Errorf("The FIFO queue %s needs a MessageGroupId.", t.ARN)
+	case t.DeduplicationID != "" && !isFIFO:
+		return fmt.Errorf("The target %s is not a FIFO queue, and so takes no MessageDeduplicationId.", t.ARN)
 	case kind == ToTopic && isFIFO:
 		return fmt.Errorf("Stepstead does not support the FIFO topic %s as a target.", t.ARN)
 	case kind != ToQueue && t.MessageGroupID != "":
@@ -155,6 +158,7 @@ func (t Target) FilledFrom(event any) Target {
 	t.PathValues, t.Resources = slices.Clone(t.PathValues), slices.Clone(t.Resources)
 	t.Headers, t.Query = maps.Clone(t.Headers), maps.Clone(t.Query)
 	fill(&t.MessageGroupID)
+	fill(&t.DeduplicationID)
 	fill(&t.Source)
 	fill(&t.DetailType)
 	for _, list := range [][]string{t.PathValues, t.Resources} {

@@ -92,6 +92,7 @@ type PipeTargetParameters struct {
 	Function *PipeInvocation `json:"LambdaFunctionParameters,omitzero"`
 	Queue    *PipeMessage    `json:"SqsQueueParameters,omitzero"`
 	Bus      *PipeEvent      `json:"EventBridgeEventBusParameters,omitzero"`
+	HTTP     *PipeRequest    `json:"HttpParameters,omitzero"`
 }
 
 type PipeInvocation struct {
@@ -99,15 +100,22 @@ type PipeInvocation struct {
 	InvocationType string `json:",omitzero"`
 }
 
-// Each member of a PipeMessage or a PipeEvent may be a JSONPath into the record.
+// A PipeMessage is for a queue. Each text here, in a PipeEvent and in a PipeRequest may be a JSONPath into the record.
 type PipeMessage struct {
 	GroupID         string `json:"MessageGroupId,omitzero"`
 	DeduplicationID string `json:"MessageDeduplicationId,omitzero"`
 }
 
 type PipeEvent struct {
-	DetailType string `json:",omitzero"`
-	Source     string `json:",omitzero"`
+	DetailType string   `json:",omitzero"`
+	Source     string   `json:",omitzero"`
+	Resources  []string `json:",omitempty"`
+}
+
+type PipeRequest struct {
+	PathValues []string          `json:"PathParameterValues,omitempty"`
+	Headers    map[string]string `json:"HeaderParameters,omitempty"`
+	Query      map[string]string `json:"QueryStringParameters,omitempty"`
 }
 
 type ListPipesInput struct {

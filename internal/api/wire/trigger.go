@@ -38,6 +38,8 @@ type Trigger struct {
 	LastFiringAt time.Time `json:"lastFiringAt,omitzero"`
 	// LastResult is DELIVERED, RETRYING, DEAD_LETTERED, FAILED or MISSED.
 	LastResult string `json:"lastResult,omitzero"`
+	// Trouble says why a pipe cannot read or deliver.
+	Trouble string `json:"trouble,omitzero"`
 	// Pending counts its deliveries that will be tried, and Failed those that were given up.
 	Pending int64 `json:"pending,omitzero"`
 	Failed  int64 `json:"failed,omitzero"`

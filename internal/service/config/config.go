@@ -23,6 +23,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/stepstead/stepstead/internal/api"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/broker"
 	"github.com/stepstead/stepstead/internal/integration/function"
@@ -73,11 +74,12 @@ type Config struct {
 
 	AssumeExecutionRole bool `koanf:"assume-execution-role"`
 
-	Roles       integration.Roles              `koanf:"roles"`
-	Connections map[string]httptask.Connection `koanf:"connections"`
-	Functions   mapping.Table[function.Target] `koanf:"functions"`
-	Queues      mapping.Table[broker.Target]   `koanf:"queues"`
-	Topics      mapping.Table[broker.Target]   `koanf:"topics"`
+	Roles       integration.Roles                `koanf:"roles"`
+	Connections map[string]httptask.Connection   `koanf:"connections"`
+	Functions   mapping.Table[function.Target]   `koanf:"functions"`
+	Queues      mapping.Table[broker.Target]     `koanf:"queues"`
+	Topics      mapping.Table[broker.Target]     `koanf:"topics"`
+	Webhooks    map[string]api.ConfiguredWebhook `koanf:"webhooks"`
 	// SectionDigests is for [Config.Digests].
 	SectionDigests map[Setting]string `koanf:"-"`
 }
@@ -227,6 +229,9 @@ func (c *Config) validate() (problems []string) {
 	require(c.Encryption.VaultToken.Plain == "", "encryption: vault-token", "{env: NAME} or {file: PATH}")
 	include("encryption: ", c.Encryption.Validate())
 	include("codec-endpoint: ", c.CodecEndpoint.Validate())
+	for _, name := range slices.Sorted(maps.Keys(c.Webhooks)) {
+		include("webhooks["+name+"]: ", c.Webhooks[name].Validate(name))
+	}
 	return slices.Concat(problems,
 		validateAll("connections", c.Connections, connectionName),
 		c.Functions.Problems("functions", function.Target.Validate),

@@ -19,7 +19,9 @@ CREATE TABLE triggers (
     last_firing_at BIGINT NOT NULL DEFAULT 0,
     last_result    TEXT NOT NULL DEFAULT '',
     spec           BYTEA NOT NULL,
-    tags           BYTEA NOT NULL
+    tags           BYTEA NOT NULL,
+    -- Why a pipe cannot read or deliver.
+    trouble        BYTEA
 );
 CREATE INDEX triggers_by_kind ON triggers (kind, account, region, parent, arn);
 CREATE INDEX triggers_by_next_firing ON triggers (next_firing_at) WHERE next_firing_at <> 0;
@@ -51,6 +53,13 @@ CREATE INDEX deliveries_by_due ON deliveries (due_at, trigger_arn) WHERE failed_
 CREATE INDEX deliveries_failed ON deliveries (failed_at) WHERE failed_at <> 0;
 CREATE INDEX deliveries_troubled ON deliveries (account, region, queued_at, id) WHERE failure IS NOT NULL;
 CREATE INDEX deliveries_by_execution ON deliveries (execution_arn) WHERE execution_arn <> '';
+
+-- The messages that pipes have delivered, by a digest, so that one which comes again starts nothing.
+CREATE TABLE pipe_messages (
+    id           TEXT PRIMARY KEY,
+    delivered_at BIGINT NOT NULL
+);
+CREATE INDEX pipe_messages_by_time ON pipe_messages (delivered_at);
 
 
 -- Finding executions.

@@ -14,7 +14,7 @@ import (
 type Pipe struct{ template template }
 
 // PipeNames are the values of a pipe's reserved variables.
-type PipeNames struct{ ARN, Name, Source, Target string }
+type PipeNames struct{ ARN, Name, Source, Enrichment, Target string }
 
 const (
 	pipeARN        = "aws.pipes.pipe-arn"
@@ -61,20 +61,23 @@ func definePipeVariable(name string) (finder, error) {
 	}
 }
 
-// WithParsedBody returns a queue's record as filters and paths see it: with the value of its body, if that is JSON.
-func WithParsedBody(record *value.Object) *value.Object {
-	body, _ := value.Member[string](record, "body")
-	return record.With("body", value.FromText(body))
+// WithParsedBody returns a record as filters and paths see it: with the value of its body, if that is JSON.
+func WithParsedBody(record any) any {
+	object, _ := record.(*value.Object)
+	if body, ok := value.Member[string](object, "body"); ok {
+		return object.With("body", value.FromText(body))
+	}
+	return record
 }
 
 // Apply returns the value that a record becomes, of at most limit bytes as JSON. Free text becomes a string.
-func (p Pipe) Apply(record *value.Object, names PipeNames, received time.Time, limit int) (any, error) {
+func (p Pipe) Apply(record any, names PipeNames, received time.Time, limit int) (any, error) {
 	if p.template == nil {
 		return record, nil
 	}
 	parsed := WithParsedBody(record)
 	text, err := p.template.render(parsed, map[string]any{
-		pipeARN: names.ARN, pipeName: names.Name, pipeSource: names.Source, pipeTarget: names.Target,
+		pipeARN: names.ARN, pipeName: names.Name, pipeSource: names.Source, pipeEnrichment: names.Enrichment, pipeTarget: names.Target,
 		pipeReceived: received.UTC().Format(timeLayout), pipeEvent: record, pipeEventJSON: parsed,
 	}, limit)
 	if err != nil {

@@ -1,0 +1,207 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/stepstead/stepstead/asl/arn"
+	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/store"
+)
+
+// maxPipes is AWS's quota for an account in a region.
+const maxPipes = 1000
+
+func (s scope) pipeARN(name string) string {
+	return arn.ARN{Partition: s.partition, Service: "pipes", Region: s.region, Account: s.account, Resource: "pipe/" + name}.String()
+}
+
+func onPipe(s scope, in wire.PipeName) requirement { return requirement{resource: s.pipeARN(in.Name)} }
+
+func toCreatePipe(s scope, in wire.CreatePipeInput) requirement {
+	return requirement{resource: s.pipeARN(in.Name), role: in.RoleARN}.alsoIf(len(in.Tags) > 0, "TagResource")
+}
+
+func toUpdatePipe(s scope, in wire.UpdatePipeInput) requirement {
+	return requirement{resource: s.pipeARN(in.Name), role: in.RoleARN}
+}
+
+func toTagPipe(_ scope, in wire.PipeTagsInput) requirement { return requirement{resource: in.ARN} }
+
+func explainPipe(err error, name string) error {
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return refuse("NotFoundException", "Pipe %s does not exist.", name)
+	case errors.Is(err, store.ErrTriggerExists):
+		return refuse("ConflictException", "Pipe with Name %s already exists.", name)
+	case errors.Is(err, store.ErrTooManyTags):
+		return invalid("A pipe may have at most %d tags.", store.MaxTags)
+	default:
+		return err
+	}
+}
+
+// showPipe returns what every operation says of a pipe.
+func showPipe(t store.Trigger) wire.Pipe {
+	p := wire.Pipe{Name: t.Name, ARN: t.ARN, DesiredState: wire.PipeStopped, CreationTime: epoch(t.CreatedAt), LastModifiedTime: epoch(t.UpdatedAt)}
+	if t.Enabled {
+		p.DesiredState, p.StateReason = wire.PipeRunning, t.Trouble
+	}
+	p.CurrentState = p.DesiredState
+	return p
+}
+
+func (c *call) createPipe(ctx context.Context, in wire.CreatePipeInput) (out wire.Pipe, err error) {
+	t := store.Trigger{ARN: c.pipeARN(in.Name), Kind: store.Pipe, Name: in.Name, Enabled: in.DesiredState != wire.PipeStopped}
+	tags, err := parseTags(tagList(in.Tags))
+	if err != nil {
+		return out, err
+	}
+	err = c.store.Write(ctx, func(tx *store.Tx) (err error) {
+		if t.Spec, err = c.pipeSpec(tx.Reader, t.ARN, in.PipeSettings); err != nil {
+			return err
+		}
+		if err := roomFor(tx, t, maxPipes); err != nil {
+			return err
+		}
+		return tx.InsertTrigger(&t, tags)
+	})
+	return showPipe(t), explainPipe(err, in.Name)
+}
+
+// roomFor refuses a new trigger if its account and region have so many of its kind.
+func roomFor(tx *store.Tx, t store.Trigger, limit int64) error {
+	count, err := tx.CountTriggers(store.TriggerFilter{Scope: store.ScopeOf(t.ARN), Kind: t.Kind})
+	if err == nil && count >= limit {
+		return refuse("ServiceQuotaExceededException", "A region may have at most %d %ss", limit, t.Kind)
+	}
+	return err
+}
+
+func (c *call) describePipe(ctx context.Context, in wire.PipeName) (out wire.Pipe, err error) {
+	t, err := c.store.Trigger(ctx, c.pipeARN(in.Name))
+	if err != nil {
+		return out, explainPipe(err, in.Name)
+	}
+	out = showPipe(t)
+	if out.PipeSettings, err = settingsOfPipe(t); err == nil {
+		out.Tags, err = c.store.Tags(ctx, store.TriggerTags(t.ARN))
+	}
+	return out, explainPipe(err, in.Name)
+}
+
+func settingsOfPipe(t store.Trigger) (wire.PipeSettings, error) {
+	var stored storedPipe
+	err := json.Unmarshal(t.Spec, &stored)
+	return stored.Settings, err
+}
+
+// listPipes fills its page however many pipes the filters leave out, since a region has few.
+func (c *call) listPipes(ctx context.Context, in wire.ListPipesInput) (out wire.ListPipesOutput, err error) {
+	p, err := newPager(wire.Page{MaxResults: in.Limit, NextToken: in.NextToken},
+		"pipes", c.account, c.region, in.NamePrefix, in.DesiredState, in.CurrentState, in.SourcePrefix, in.TargetPrefix)
+	if err != nil {
+		return out, invalid("The NextToken is not valid.")
+	}
+	filter := store.TriggerFilter{Scope: c.stored(), Kind: store.Pipe, NamePrefix: in.NamePrefix}
+	all, _, err := c.store.Triggers(ctx, filter, store.Page{After: p.After, Limit: 2 * maxPipes})
+	for _, t := range all {
+		s, err := settingsOfPipe(t)
+		pipe := showPipe(t)
+		pipe.Source, pipe.Enrichment, pipe.Target = s.Source, s.Enrichment, s.Target
+		switch state := pipe.CurrentState; {
+		case err != nil:
+			return out, err
+		case cmp.Or(in.DesiredState, state) != state, cmp.Or(in.CurrentState, state) != state:
+		case !strings.HasPrefix(s.Source, in.SourcePrefix), !strings.HasPrefix(s.Target, in.TargetPrefix):
+		case len(out.Pipes) == p.Limit:
+			out.NextToken = p.token(store.Position{Text: out.Pipes[p.Limit-1].ARN})
+			return out, nil
+		default:
+			out.Pipes = append(out.Pipes, pipe)
+		}
+	}
+	return out, err
+}
+
+// changePipe runs change in a write that has locked the pipe.
+func (c *call) changePipe(ctx context.Context, name string, change func(*store.Tx, *store.Trigger) error) (wire.Pipe, error) {
+	var t store.Trigger
+	err := c.store.Write(ctx, func(tx *store.Tx) (err error) {
+		if t, err = tx.LockTrigger(c.pipeARN(name)); err != nil {
+			return err
+		}
+		return change(tx, &t)
+	})
+	return showPipe(t), explainPipe(err, name)
+}
+
+func (c *call) updatePipe(ctx context.Context, in wire.UpdatePipeInput) (wire.Pipe, error) {
+	return c.changePipe(ctx, in.Name, func(tx *store.Tx, t *store.Trigger) error {
+		old, err := settingsOfPipe(*t)
+		if err == nil {
+			t.Spec, err = c.pipeSpec(tx.Reader, t.ARN, updatedPipe(old, in))
+		}
+		if err != nil {
+			return err
+		}
+		if in.DesiredState != "" {
+			t.Enabled = in.DesiredState == wire.PipeRunning
+		}
+		return tx.UpdateTrigger(t)
+	})
+}
+
+func (c *call) startPipe(ctx context.Context, in wire.PipeName) (wire.Pipe, error) {
+	return c.changePipe(ctx, in.Name, setEnabled(true))
+}
+
+func (c *call) stopPipe(ctx context.Context, in wire.PipeName) (wire.Pipe, error) {
+	return c.changePipe(ctx, in.Name, setEnabled(false))
+}
+
+func setEnabled(enabled bool) func(*store.Tx, *store.Trigger) error {
+	return func(tx *store.Tx, t *store.Trigger) error {
+		t.Enabled = enabled
+		return tx.UpdateTrigger(t)
+	}
+}
+
+func (c *call) deletePipe(ctx context.Context, in wire.PipeName) (wire.Pipe, error) {
+	out, err := c.changePipe(ctx, in.Name, func(tx *store.Tx, t *store.Trigger) error { return tx.DeleteTrigger(*t) })
+	out.DesiredState, out.CurrentState, out.StateReason = "DELETED", "DELETING", ""
+	return out, err
+}
+
+// withPipeTags calls do with the tags of a pipe, and of no other kind of trigger.
+func (c *call) withPipeTags(pipeARN string, do func(store.Taggable) error) error {
+	name, isPipe := strings.CutPrefix(pipeARN, c.pipeARN(""))
+	if !isPipe {
+		return explainPipe(store.ErrNotFound, pipeARN)
+	}
+	return explainPipe(do(store.TriggerTags(pipeARN)), name)
+}
+
+func (c *call) tagPipe(ctx context.Context, in wire.PipeTagsInput) (out wire.Empty, err error) {
+	tags, err := parseTags(tagList(in.Tags))
+	if err != nil {
+		return out, err
+	}
+	return out, c.withPipeTags(in.ARN, func(pipe store.Taggable) error { return c.store.Retag(ctx, pipe, tags, nil) })
+}
+
+func (c *call) untagPipe(ctx context.Context, in wire.PipeTagsInput) (out wire.Empty, err error) {
+	return out, c.withPipeTags(in.ARN, func(pipe store.Taggable) error { return c.store.Retag(ctx, pipe, nil, in.TagKeys) })
+}
+
+func (c *call) listPipeTags(ctx context.Context, in wire.PipeTagsInput) (out wire.PipeTags, err error) {
+	err = c.withPipeTags(in.ARN, func(pipe store.Taggable) (err error) {
+		out.Tags, err = c.store.Tags(ctx, pipe)
+		return err
+	})
+	return out, err
+}
