@@ -100,31 +100,23 @@ func settingsOfPipe(t store.Trigger) (wire.PipeSettings, error) {
 	return stored.Settings, err
 }
 
-// listPipes fills its page however many pipes the filters leave out, since a region has few.
+func summarizePipe(t store.Trigger) (firesOn string, targetARNs []string, err error) {
+	s, err := settingsOfPipe(t)
+	return s.Source, []string{s.Target}, err
+}
+
 func (c *call) listPipes(ctx context.Context, in wire.ListPipesInput) (out wire.ListPipesOutput, err error) {
-	p, err := newPager(wire.Page{MaxResults: in.Limit, NextToken: in.NextToken},
-		"pipes", c.account, c.region, in.NamePrefix, in.DesiredState, in.CurrentState, in.SourcePrefix, in.TargetPrefix)
-	if err != nil {
-		return out, invalid("The NextToken is not valid.")
-	}
-	filter := store.TriggerFilter{Scope: c.stored(), Kind: store.Pipe, NamePrefix: in.NamePrefix}
-	all, _, err := c.store.Triggers(ctx, filter, store.Page{After: p.After, Limit: 2 * maxPipes})
-	for _, t := range all {
+	filter, page := store.TriggerFilter{Kind: store.Pipe, NamePrefix: in.NamePrefix}, wire.Page{MaxResults: in.Limit, NextToken: in.NextToken}
+	out.Pipes, out.NextToken, err = pageOfTriggers(ctx, c, filter, page, func(t store.Trigger) (wire.Pipe, error) {
 		s, err := settingsOfPipe(t)
-		pipe := showPipe(t)
-		pipe.Source, pipe.Enrichment, pipe.Target = s.Source, s.Enrichment, s.Target
-		switch state := pipe.CurrentState; {
-		case err != nil:
-			return out, err
-		case cmp.Or(in.DesiredState, state) != state, cmp.Or(in.CurrentState, state) != state:
-		case !strings.HasPrefix(s.Source, in.SourcePrefix), !strings.HasPrefix(s.Target, in.TargetPrefix):
-		case len(out.Pipes) == p.Limit:
-			out.NextToken = p.token(store.Position{Text: out.Pipes[p.Limit-1].ARN})
-			return out, nil
-		default:
-			out.Pipes = append(out.Pipes, pipe)
+		p := showPipe(t)
+		p.Source, p.Enrichment, p.Target = s.Source, s.Enrichment, s.Target
+		inState := cmp.Or(in.DesiredState, p.DesiredState) == p.DesiredState && cmp.Or(in.CurrentState, p.CurrentState) == p.CurrentState
+		if err == nil && (!inState || !strings.HasPrefix(s.Source, in.SourcePrefix) || !strings.HasPrefix(s.Target, in.TargetPrefix)) {
+			err = errLeftOut
 		}
-	}
+		return p, err
+	})
 	return out, err
 }
 
@@ -157,14 +149,14 @@ func (c *call) updatePipe(ctx context.Context, in wire.UpdatePipeInput) (wire.Pi
 }
 
 func (c *call) startPipe(ctx context.Context, in wire.PipeName) (wire.Pipe, error) {
-	return c.changePipe(ctx, in.Name, setEnabled(true))
+	return c.changePipe(ctx, in.Name, switchPipe(true))
 }
 
 func (c *call) stopPipe(ctx context.Context, in wire.PipeName) (wire.Pipe, error) {
-	return c.changePipe(ctx, in.Name, setEnabled(false))
+	return c.changePipe(ctx, in.Name, switchPipe(false))
 }
 
-func setEnabled(enabled bool) func(*store.Tx, *store.Trigger) error {
+func switchPipe(enabled bool) func(*store.Tx, *store.Trigger) error {
 	return func(tx *store.Tx, t *store.Trigger) error {
 		t.Enabled = enabled
 		return tx.UpdateTrigger(t)

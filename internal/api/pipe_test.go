@@ -115,7 +115,7 @@ func TestWhatAPipeCannotDoIsRefused(t *testing.T) {
 		queue + to + `, "Enrichment": "` + standard + `"`:                                        "must be an Express",
 		queue + to + `, "Tags": {"": "a"}`:                                                       "'tags.key' failed",
 		queue + `"Target": "` + standard + `"`:                                                   "FIRE_AND_FORGET",
-		queue + `"Target": "arn:aws:ecs:us-east-1:123456789012:cluster/a"`:                       "is not supported",
+		queue + `"Target": "arn:aws:ecs:us-east-1:123456789012:cluster/a"`:                       "does not support the target",
 	} {
 		_, _, err := s.post(string(wire.CreatePipe), `{"Name": "a", "RoleArn": "`+testRole+`", `+members+`}`)
 		wantRefusal(t, err, "ValidationException", want)

@@ -129,6 +129,7 @@ func TestPipesAgainstMoto(t *testing.T) {
 		"batches are split to fit":                       testPipeLargeMessages,
 		"a pipe says why it fails, and recovers":         testPipeTrouble,
 		"a failed message holds back its group":          testPipeOrder,
+		"AWS's events reach a bus unchanged":             testPipeToBus,
 		"a function's batchItemFailures come again":      testPipeItemFailures,
 		"an enrichment's results go to a queue one each": testPipeEnrichment,
 	} {
@@ -304,4 +305,29 @@ func testPipeEnrichment(t *testing.T, moto string) {
 		return body
 	})
 	wantEqual(t, "messages", slices.Compact(slices.Sorted(slices.Values(bodies))), []string{"enriched has a", "enriched has b"})
+}
+
+func testPipeToBus(t *testing.T, moto string) {
+	p, ctx := newPiping(t, moto, nil), t.Context()
+	machine := p.create("m", passes)
+	must(p.Post(ctx, "AWSEvents.PutRule", []byte(`{"Name": "uploads", "EventPattern": "{\"source\": [\"aws.s3\", \"Pipe wrapped\"]}"}`)))
+	must(p.Post(ctx, "AWSEvents.PutTargets", []byte(`{"Rule": "uploads", "Targets": [{"Id": "m", "Arn": "`+machine+`", "RoleArn": "`+testRole+`"}]}`)))
+	const event = `{"version":"0","id":"17793124","detail-type":"Object Created","source":"aws.s3","account":"111122223333",` +
+		`"time":"2021-11-12T00:00:00Z","region":"ca-central-1","resources":["arn:aws:s3:::b"],"detail":{"size":5.0}}`
+	in := pipeTo("unchanged", "arn:aws:events:us-east-1:123456789012:event-bus/default")
+	in.TargetParameters.InputTemplate = new("<$.body>")
+	p.send(p.queue(in.Name), event, event) // AWS may send an event twice
+	p.createPipe(in)
+	p.awaitLength(in.Source, 0)
+	wantEqual(t, "inputs", p.inputs(machine), []string{event})
+
+	in = pipeTo("wrapped", in.Target)
+	p.send(p.queue(in.Name), event)
+	p.createPipe(in)
+	p.awaitLength(in.Source, 0)
+	wrapped := value.MustParse(p.inputs(machine)[1])
+	detailType, _ := value.Member[string](wrapped, "detail-type")
+	detail, _ := value.Member[*value.Object](wrapped, "detail")
+	body, _ := value.Member[string](detail, "body")
+	wantEqual(t, "the wrapped event", []string{detailType, body}, []string{"Event from aws:sqs", event})
 }

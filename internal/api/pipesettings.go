@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/go-json-experiment/json"
 
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/api/wire"
@@ -36,7 +35,7 @@ func (c *call) pipeSpec(reader store.Reader, pipeARN string, s wire.PipeSettings
 	if err := refuseStandard(reader, s.Enrichment, "An enrichment must be an Express state machine."); err != nil {
 		return nil, err
 	}
-	return json.Marshal(storedPipe{p, s})
+	return encodeSpec(storedPipe{p, s}), nil
 }
 
 // refuseStandard lets pass what is not a machine, or does not exist yet.

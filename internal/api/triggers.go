@@ -29,6 +29,8 @@ type triggerKind struct {
 
 var triggerKinds = []triggerKind{
 	{store.Rule, "events", "events:DescribeRule", "events:EnableRule", "events:DisableRule", summarizeRule},
+	{store.Pipe, "pipes", "pipes:DescribePipe", "pipes:StartPipe", "pipes:StopPipe", summarizePipe},
+	{store.Webhook, "states", "states:DescribeWebhook", "states:PutWebhook", "states:PutWebhook", summarizeWebhook},
 }
 
 // kindOf returns the kind that a trigger's ARN shows. It takes any other text for a rule's ARN, and no rule has it.
@@ -101,6 +103,9 @@ func (c *call) listTriggers(ctx context.Context, in wire.ListTriggersInput) (out
 			ARN: record.ARN, Kind: string(record.Kind), Parent: record.Parent, Name: record.Name, Enabled: record.Enabled,
 			NextFiringAt: record.NextFiringAt, LastFiringAt: record.LastFiring.At, LastResult: record.LastFiring.Result,
 			Pending: counts[record.ARN].Pending, Failed: counts[record.ARN].Failed,
+		}
+		if record.Enabled {
+			t.Trouble = record.Trouble
 		}
 		t.FiresOn, t.TargetARNs, err = kindOf(record.ARN).summarize(record)
 		return t, err

@@ -87,9 +87,11 @@ func startAction(s wire.WebhookSettings) string {
 	return "StartExecution"
 }
 
+var pathShape = &model.Shape{Kind: model.String, Pattern: `[\w./-]*`}
+
 func webhookShape() *model.Shape {
 	return &model.Shape{Kind: model.Structure, Members: []*model.Member{
-		{Name: "name", Shape: shapeNamed("Arn"), Required: true},
+		{Name: "name", Shape: pathShape, Required: true},
 		{Name: "stateMachineArn", Shape: shapeNamed("Arn")},
 		{Name: "tags", Shape: shapeNamed("TagList")},
 	}}
@@ -97,7 +99,7 @@ func webhookShape() *model.Shape {
 
 func listWebhooksShape() *model.Shape {
 	return &model.Shape{Kind: model.Structure, Members: []*model.Member{
-		{Name: "namePrefix", Shape: shapeNamed("Arn")},
+		{Name: "namePrefix", Shape: pathShape},
 		{Name: "maxResults", Shape: shapeNamed("PageSize")},
 		{Name: "nextToken", Shape: shapeNamed("PageToken")},
 	}}
@@ -177,9 +179,7 @@ func (s *Server) saveWebhook(ctx context.Context, name arn.ARN, tags store.Tags,
 		if err != nil {
 			return err
 		}
-		if t.Spec, err = json.Marshal(w); err != nil {
-			return err
-		} else if old != nil {
+		if t.Spec = encodeSpec(w); old != nil {
 			return tx.UpdateTrigger(&t)
 		}
 		if err = tx.InsertTrigger(&t, tags); errors.Is(err, store.ErrTriggerExists) {
@@ -205,7 +205,7 @@ func (c *call) showWebhook(ctx context.Context, t store.Trigger, revealSecret bo
 	tags, tagsErr := c.store.Tags(ctx, store.TriggerTags(t.ARN))
 	out := wire.Webhook{
 		WebhookName: wire.WebhookName{Name: t.Name}, WebhookSettings: w.WebhookSettings, ARN: t.ARN,
-		Path: webhookPath + c.account + "/" + c.region + "/" + t.Name, Enabled: t.Enabled, Configured: w.Configured, Tags: tagList(tags),
+		Path: pathOfWebhook(t), Enabled: t.Enabled, Configured: w.Configured, Tags: tagList(tags),
 	}
 	if revealSecret && w.Auth != wire.Public {
 		out.Secret = w.Secret
@@ -213,22 +213,24 @@ func (c *call) showWebhook(ctx context.Context, t store.Trigger, revealSecret bo
 	return out, cmp.Or(err, tagsErr)
 }
 
+func pathOfWebhook(t store.Trigger) string {
+	return webhookPath + arn.Of(t.ARN).Account + "/" + arn.Of(t.ARN).Region + "/" + t.Name
+}
+
+func summarizeWebhook(t store.Trigger) (firesOn string, targetARNs []string, err error) {
+	w, err := webhookOf(t)
+	return "POST " + pathOfWebhook(t), []string{w.MachineARN}, err
+}
+
 func (c *call) listWebhooks(ctx context.Context, in wire.ListWebhooksInput) (out wire.Webhooks, err error) {
-	p, err := newPager(in.Page, "webhooks", c.account, c.region, in.NamePrefix)
-	if err != nil {
-		return out, err
-	}
-	found, next, err := c.store.Triggers(ctx, store.TriggerFilter{Scope: c.stored(), Kind: store.Webhook, NamePrefix: in.NamePrefix}, p.Page)
-	for _, t := range found {
+	filter := store.TriggerFilter{Kind: store.Webhook, NamePrefix: in.NamePrefix}
+	out.Webhooks, out.NextToken, err = pageOfTriggers(ctx, c, filter, in.Page, func(t store.Trigger) (wire.Webhook, error) {
 		shown, err := c.showWebhook(ctx, t, false)
-		if errors.Is(err, store.ErrNotFound) {
-			continue // it has just been deleted
-		} else if err != nil {
-			return out, err
+		if errors.Is(err, store.ErrNotFound) { // it has just been deleted
+			err = errLeftOut
 		}
-		out.Webhooks = append(out.Webhooks, shown)
-	}
-	out.NextToken = p.token(next)
+		return shown, err
+	})
 	return out, err
 }
 

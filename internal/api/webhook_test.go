@@ -15,7 +15,6 @@ import (
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/engine/express"
 	"github.com/stepstead/stepstead/internal/secret"
-	"github.com/stepstead/stepstead/internal/store"
 )
 
 const (
@@ -44,14 +43,7 @@ func (s *service) putWebhook(name string, settings wire.WebhookSettings) {
 }
 
 func (s *service) turnOff(triggerARN string) {
-	err := s.store.Write(s.t.Context(), func(tx *store.Tx) error {
-		t := must(tx.LockTrigger(triggerARN))
-		t.Enabled = false
-		return tx.UpdateTrigger(&t)
-	})
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	must(wire.SetTriggerState.Call(s.t.Context(), s, wire.SetTriggerStateInput{TriggerARN: triggerARN}))
 }
 
 func wantPrefix(t *testing.T, got, want string) {

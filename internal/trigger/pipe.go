@@ -85,9 +85,9 @@ func (d *Dispatcher) CheckPipe(pipeARN string, p Pipe) error {
 	enrichment := Target{ARN: p.Enrichment, RoleARN: p.Target.RoleARN}
 	switch {
 	case Target{ARN: p.Source}.Kind() != ToQueue:
-		return fmt.Errorf("The source %s is not supported. A pipe reads a queue, and no stream or broker.", p.Source)
+		return fmt.Errorf("Stepstead does not support the source %s. A pipe reads a queue, and no stream or broker.", p.Source)
 	case p.Enrichment != "" && !enrichment.TakesBatches():
-		return fmt.Errorf("The enrichment %s is not supported. An enrichment is an Express state machine or a function.", p.Enrichment)
+		return fmt.Errorf("Stepstead does not support the enrichment %s. An enrichment is an Express state machine or a function.", p.Enrichment)
 	case p.Enrichment == "" && p.EnrichmentTemplate != "":
 		return errors.New("EnrichmentParameters need an Enrichment.")
 	case p.BatchSize > p.largestBatch():
