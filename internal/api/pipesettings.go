@@ -18,24 +18,28 @@ type storedPipe struct {
 	Settings wire.PipeSettings `json:"settings"`
 }
 
-// pipeSpec checks a pipe's settings, and returns the spec of its record.
-func (c *call) pipeSpec(reader store.Reader, pipeARN string, s wire.PipeSettings) ([]byte, error) {
-	p, given := pipeOf(s), s.TargetParameters
+// checkPipe reads no record.
+func (c *call) checkPipe(pipeARN string, s wire.PipeSettings) error {
+	p := pipeOf(s)
 	if err := c.options.Triggers.CheckPipe(pipeARN, p); err != nil {
-		return nil, invalid("%v", err)
+		return invalid("%v", err)
 	}
-	if fitting(given, p.Target.Kind()) != given {
-		return nil, invalid("TargetParameters has parameters for another kind of target than %s.", s.Target)
+	if fitting(s.TargetParameters, p.Target.Kind()) != s.TargetParameters {
+		return invalid("TargetParameters has parameters for another kind of target than %s.", s.Target)
 	}
-	if p.Waits {
-		if err := refuseStandard(reader, s.Target, "Set the InvocationType in StepFunctionStateMachineParameters to FIRE_AND_FORGET."); err != nil {
-			return nil, err
-		}
+	return nil
+}
+
+// pipeSpec checks a pipe's settings and the machines that it waits for, and returns the spec of its record.
+func (c *call) pipeSpec(reader store.Reader, pipeARN string, s wire.PipeSettings) ([]byte, error) {
+	p, err := pipeOf(s), c.checkPipe(pipeARN, s)
+	if err == nil && p.Waits {
+		err = refuseStandard(reader, s.Target, "Set the InvocationType in StepFunctionStateMachineParameters to FIRE_AND_FORGET.")
 	}
-	if err := refuseStandard(reader, s.Enrichment, "An enrichment must be an Express state machine."); err != nil {
-		return nil, err
+	if err == nil {
+		err = refuseStandard(reader, s.Enrichment, "An enrichment must be an Express state machine.")
 	}
-	return encodeSpec(storedPipe{p, s}), nil
+	return encodeSpec(storedPipe{p, s}), err
 }
 
 // refuseStandard lets pass what is not a machine, or does not exist yet.

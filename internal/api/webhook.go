@@ -109,8 +109,12 @@ func onWebhook(s scope, in wire.WebhookName) requirement {
 	return requirement{resource: s.arn(webhookKind, in.Name).String()}
 }
 
-// toPutWebhook is the first half of the rule. The caller must also be allowed to start the machine.
-func toPutWebhook(s scope, in wire.PutWebhookInput) requirement { return onWebhook(s, in.WebhookName) }
+// toPutWebhook requires what the webhook will do, since it has no role.
+func toPutWebhook(s scope, in wire.PutWebhookInput) requirement {
+	r := about(in.MachineARN)
+	r.resource, r.more = s.arn(webhookKind, in.Name).String(), []permission{{"states:" + startAction(in.WebhookSettings), r.resource}}
+	return r
+}
 
 func toDescribeWebhook(s scope, in wire.DescribeWebhookInput) requirement {
 	return onWebhook(s, in.WebhookName).alsoIf(in.RevealSecret, "RevealSecrets")
@@ -120,22 +124,24 @@ func toListWebhooks(s scope, _ wire.ListWebhooksInput) requirement {
 	return onWebhook(s, wire.WebhookName{Name: "*"})
 }
 
-func (c *call) putWebhook(ctx context.Context, in wire.PutWebhookInput) (out wire.Webhook, err error) {
-	if err := c.denial(startAction(in.WebhookSettings), in.MachineARN); err != nil {
-		c.permission = permission{"states:" + startAction(in.WebhookSettings), about(in.MachineARN).resource}
-		return out, err
-	}
+// checkPutWebhook reads no record.
+func (c *call) checkPutWebhook(in wire.PutWebhookInput) (tags store.Tags, err error) {
 	if err = checkWebhook(in.Name, in.WebhookSettings); err == nil && in.Secret != "" {
 		err = checkSecret(in.Secret)
 	}
 	if err != nil {
-		return out, invalid("Invalid webhook: %v", err)
+		return nil, invalid("Invalid webhook: %v", err)
 	}
-	tags, tagsErr := parseTags(in.Tags)
-	name := c.arn(webhookKind, in.Name)
-	if err := cmp.Or(tagsErr, c.refuseConfigured(name), c.checkWebhookMachine(ctx, in.WebhookSettings)); err != nil {
+	tags, err = parseTags(in.Tags)
+	return tags, cmp.Or(err, c.refuseConfigured(c.arn(webhookKind, in.Name)))
+}
+
+func (c *call) putWebhook(ctx context.Context, in wire.PutWebhookInput) (out wire.Webhook, err error) {
+	tags, err := c.checkPutWebhook(in)
+	if err := cmp.Or(err, c.checkWebhookMachine(ctx, in.WebhookSettings)); err != nil {
 		return out, err
 	}
+	name := c.arn(webhookKind, in.Name)
 	t, err := c.saveWebhook(ctx, name, tags, func(old *webhook) (webhook, error) {
 		w := webhook{WebhookSettings: in.WebhookSettings, Secret: in.Secret}
 		if old != nil {
