@@ -58,6 +58,7 @@ func runScripts(t *testing.T, params testscript.Params) {
 		"until":   command("PATTERN PROGRAM ARG...", 2, until),
 		"exits":   command("STATUS PROGRAM ARG...", 2, exits),
 		"capture": command("VAR FILE PATTERN", 3, capture),
+		"child":   command("VAR MAP_RUN_ARN", 2, lastChild(t)),
 		"update":  command("MACHINE_ARN FILE", 2, update(t)),
 	}
 	testscript.Run(t, params)
@@ -122,5 +123,14 @@ func update(t *testing.T) scriptCommand {
 		request := &sfn.UpdateStateMachineInput{StateMachineArn: &args[0], Definition: new(ts.ReadFile(args[1]))}
 		_, err := apitest.NewClient(ts.Getenv("STEPSTEAD_ENDPOINT"), region).UpdateStateMachine(t.Context(), request)
 		ts.Check(err)
+	}
+}
+
+// lastChild sets VAR to the ARN of a Map Run's last child on $STEPSTEAD_ENDPOINT.
+func lastChild(t *testing.T) scriptCommand {
+	return func(ts *testscript.TestScript, args []string) {
+		listed, err := apitest.NewClient(ts.Getenv("STEPSTEAD_ENDPOINT"), region).ListExecutions(t.Context(), &sfn.ListExecutionsInput{MapRunArn: &args[1]})
+		ts.Check(err)
+		ts.Setenv(args[0], *listed.Executions[0].ExecutionArn)
 	}
 }

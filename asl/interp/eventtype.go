@@ -124,3 +124,8 @@ func (t EventType) detailsMember() string {
 		return strings.ToLower(string(t[:1])) + string(t[1:]) + "EventDetails"
 	}
 }
+
+// TimesOutTask reports whether the event ends an attempt that got no answer in time.
+func (t EventType) TimesOutTask() bool {
+	return t == TaskTimedOut || t == ActivityTimedOut || t == LambdaFunctionTimedOut
+}

@@ -51,6 +51,16 @@ var examples = map[string][]string{
 	"stepstead pause":    {`stepstead pause orders`},
 	"stepstead resume":   {`stepstead resume orders`},
 	"stepstead cap":      {`stepstead cap orders 20`, `stepstead cap orders none`},
+	"stepstead start": {
+		`stepstead start order:live --name order-1042 --input @order.json`,
+		`stepstead start order --input '{"id": 1042}' --wait`,
+	},
+	"stepstead describe": {`stepstead describe arn:aws:states:us-east-1:123456789012:execution:order:1042`},
+	"stepstead history":  {`stepstead history "$ARN" --data`, `stepstead history "$(stepstead start order)" --follow`},
+	"stepstead record": {
+		`stepstead record "$ARN" order-1042.test.yaml`,
+		`stepstead record "$ARN" order-1042.test.yaml --definition order.asl.yaml --var Queue=orders`,
+	},
 	"stepstead erase": {
 		`stepstead erase arn:aws:states:us-east-1:123456789012:execution:order:1042`,
 	},

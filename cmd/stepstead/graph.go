@@ -62,9 +62,7 @@ type drawable struct {
 }
 
 func (d *drawable) fetch(ctx context.Context, api *client.Client, executionARN string) (err error) {
-	d.history, err = d.history.Update(func(in wire.TraceExecutionInput) (wire.TraceExecutionOutput, error) {
-		return wire.TraceExecution.Call(ctx, api, in)
-	}, executionARN)
+	d.history, err = d.history.Update(ctx, api, executionARN)
 	if err != nil || d.definition != "" {
 		return err
 	}

@@ -14,13 +14,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/interp"
-	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api/client"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/authoring/deploy"
@@ -28,14 +25,14 @@ import (
 	"github.com/stepstead/stepstead/internal/devserver"
 	"github.com/stepstead/stepstead/internal/service"
 	"github.com/stepstead/stepstead/internal/service/config"
-	"github.com/stepstead/stepstead/internal/source"
 )
 
 type runFlags struct {
-	input, name, testCase, roleARN string
-	values                         *template.Options
-	express                        bool
-	asJSON                         *bool
+	name, testCase, roleARN string
+	input                   *string
+	values                  *template.Options
+	express, trace          bool
+	asJSON                  *bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -49,11 +46,12 @@ func newRunCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
 	}
-	cmd.Flags().StringVar(&flags.input, "input", "{}", "the execution's input: `JSON`, @FILE, or - for standard input")
+	flags.input = addInputFlag(cmd)
 	cmd.Flags().StringVar(&flags.name, "name", "", "the state machine's name (default: from the file's)")
 	cmd.Flags().StringVar(&flags.testCase, "test-case", "", "the test case of the mock file to run")
 	cmd.Flags().StringVar(&flags.roleARN, "role-arn", "", "the execution's role (default: the template's, or a role named stepstead)")
 	cmd.Flags().BoolVar(&flags.express, "express", false, "run it as an Express machine")
+	cmd.Flags().BoolVar(&flags.trace, "trace", false, "when it has ended, show the input and variables of every state")
 	flags.values = addTemplateFlags(cmd.Flags())
 	flags.asJSON = addJSONFlag(cmd, "the execution's ARN, its status and its output or error")
 	config.Register(cmd.Flags(), slices.Concat(throwawaySettings, []config.Setting{config.Endpoint, config.Region, config.Account})...)
@@ -81,7 +79,7 @@ func (f *runFlags) run(cmd *cobra.Command, path string) (err error) {
 		return errReported
 	}
 	defer func() { err = deploy.Redacted(file.project, err) }()
-	input, err := readInput(f.input, cmd.InOrStdin())
+	input, err := readInput(*f.input, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
@@ -142,12 +140,16 @@ func (f *runFlags) run(cmd *cobra.Command, path string) (err error) {
 		machine.ARN += "#" + f.testCase
 	}
 	start := wire.StartInput{MachineARN: machine.ARN, Input: &input}
+	finish := func(executionARN string, ending client.Ending) error {
+		f.showStates(ctx, progress, api, executionARN, ending, file.project.Redact)
+		return conclude(cmd.OutOrStdout(), executionARN, ending, *f.asJSON)
+	}
 	if declared.IsExpress() {
 		executionARN, ending, err := api.RunExpress(ctx, start)
 		if err != nil {
 			return err
 		}
-		return f.conclude(cmd.OutOrStdout(), executionARN, ending)
+		return finish(executionARN, ending)
 	}
 	started, err := wire.StartExecution.Call(ctx, api, start)
 	if err != nil {
@@ -162,7 +164,21 @@ func (f *runFlags) run(cmd *cobra.Command, path string) (err error) {
 	} else if err != nil {
 		return err
 	}
-	return f.conclude(cmd.OutOrStdout(), started.ARN, ending)
+	return finish(started.ARN, ending)
+}
+
+// showStates shows the data of the state that an execution failed in, or with --trace that of every state.
+func (f *runFlags) showStates(ctx context.Context, w io.Writer, api *client.Client, executionARN string, ending client.Ending, redact func(string) string) {
+	if !f.trace && ending.Status == interp.Succeeded {
+		return
+	}
+	lines, err := describeStates(ctx, api, executionARN, f.trace, redact)
+	if err != nil {
+		lines = []string{"Its states' data cannot be shown: " + redact(err.Error())}
+	}
+	for _, line := range lines {
+		fmt.Fprintln(w, client.Printable(line))
+	}
 }
 
 // clientRegion returns the region that requests are signed for, which a template's ARNs must have too.
@@ -207,48 +223,4 @@ func (f *runFlags) checkServerFlags(cmd *cobra.Command, settings *config.Config)
 		return errors.New("--mock-config needs --test-case")
 	}
 	return nil
-}
-
-type runResult struct {
-	ExecutionARN string         `json:"executionArn"`
-	Status       interp.Status  `json:"status"`
-	Output       jsontext.Value `json:"output,omitzero"`
-	Error        string         `json:"error,omitzero"`
-	Cause        string         `json:"cause,omitzero"`
-}
-
-func (f *runFlags) conclude(out io.Writer, executionARN string, ending client.Ending) (err error) {
-	result := runResult{ExecutionARN: executionARN, Status: ending.Status, Error: ending.Error, Cause: ending.Cause}
-	var failure error
-	if ending.Status == interp.Succeeded {
-		result.Output = jsontext.Value(ending.Output)
-	} else {
-		failure = errors.New(client.Printable(strings.TrimSuffix(fmt.Sprintf("%s: %v", ending.Event, asl.NewFailure(ending.Error, ending.Cause)), ": ")))
-	}
-	if *f.asJSON {
-		err = writeJSON(out, result)
-	} else if failure == nil {
-		_, err = fmt.Fprintln(out, ending.Output)
-	}
-	return errors.Join(failure, err)
-}
-
-func readInput(flag string, stdin io.Reader) (text string, err error) {
-	if path, isFile := strings.CutPrefix(flag, "@"); isFile {
-		document, err := source.Read(path)
-		if err != nil {
-			return "", err
-		}
-		return value.Format(document.Value()), nil
-	}
-	if text = flag; flag == "-" {
-		if text, err = source.DecodeText("standard input", stdin); err != nil {
-			return "", err
-		}
-	}
-	input, err := value.Parse(text)
-	if err != nil {
-		return "", fmt.Errorf("--input is not JSON (a file is given as @FILE): %w", err)
-	}
-	return value.Format(input), nil
 }

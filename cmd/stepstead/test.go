@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"regexp"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/stepstead/stepstead/internal/authoring/definition"
 	"github.com/stepstead/stepstead/internal/authoring/machinetest"
 	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/source"
 )
 
 func newTestCommand() *cobra.Command {
@@ -26,6 +28,7 @@ func newTestCommand() *cobra.Command {
 		options.Only, err = regexp.Compile(pattern)
 		return err
 	})
+	cmd.Flags().BoolVar(&options.Trace, "trace", false, "show the input and variables of every state")
 	junit := cmd.Flags().String("junit", "", "also write the results to `FILE` as JUnit XML")
 	asJSON := addJSONFlag(cmd, "the results")
 
@@ -35,6 +38,9 @@ func newTestCommand() *cobra.Command {
 		}
 		options.Warn = func(file *definition.Definition, d asl.Diagnostic) {
 			writeDiagnostic(client.NewTerminal(cmd.ErrOrStderr()), file, d)
+		}
+		options.WarnOfMock = func(problem *source.Error) {
+			fmt.Fprintln(cmd.ErrOrStderr(), client.Printable(fmt.Sprintf("%s: warning: %s", problem.Position, problem.Message)))
 		}
 		report, err := machinetest.Run(cmd.Context(), paths, options)
 		if err == nil && *asJSON {
@@ -70,6 +76,7 @@ type testResult struct {
 	Name     string              `json:"name"`
 	Verdict  machinetest.Verdict `json:"verdict"`
 	Problems []string            `json:"problems"`
+	States   []string            `json:"states,omitempty"`
 }
 
 func newTestResults(report *machinetest.Report) testResults {
@@ -77,7 +84,7 @@ func newTestResults(report *machinetest.Report) testResults {
 	results.Passed, results.Failed = report.Count()
 	for _, file := range report.Files {
 		for _, r := range file.Results {
-			results.Tests = append(results.Tests, testResult{file.Path, r.Line, r.Name, r.Verdict, r.Problems})
+			results.Tests = append(results.Tests, testResult{file.Path, r.Line, r.Name, r.Verdict, r.Problems, r.States})
 		}
 	}
 	for _, coverage := range report.Coverage {

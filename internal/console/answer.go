@@ -2,12 +2,10 @@ package console
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"slices"
 
 	"github.com/stepstead/stepstead/asl"
-	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/authoring/graph"
@@ -43,16 +41,16 @@ func (c *tracedHistory) waiting() (visits []*trace.Visit) {
 func (r *request) tokenOf(c *tracedHistory, v *trace.Visit) (string, error) {
 	opened := v.Last().Opened
 	d, err := r.detailsOf(c, opened)
-	own := d[opened].tokens
+	own := d[opened].Tokens
 	if len(own) == 0 {
 		return "", err
 	}
-	for batch, err := range r.detailBatches(c, append(slices.Collect(maps.Values(v.Variables())), v.Entered)) {
+	for batch, err := range trace.DetailBatches(r.http.Context(), r, c.arn, v.EntryEvents()) {
 		if err != nil {
 			return "", err
 		}
 		for _, given := range batch {
-			own = slices.DeleteFunc(own, func(token string) bool { return slices.Contains(given.tokens, token) })
+			own = slices.DeleteFunc(own, func(token string) bool { return slices.Contains(given.Tokens, token) })
 		}
 	}
 	if len(own) != 1 {
@@ -129,12 +127,7 @@ func (r *request) missed(c *tracedHistory, a *trace.Attempt) (*missed, error) {
 		return &missed{Attempt: a}, nil
 	}
 	d, err := r.detailsOf(c, id)
-	return &missed{a, c.Events[id-1], d.text(id, "output"), d.text(id, "cause")}, err
-}
-
-// TimedOut reports whether no answer came in time.
-func (m *missed) TimedOut() bool {
-	return m.Event.Type == interp.TaskTimedOut || m.Event.Type == interp.ActivityTimedOut
+	return &missed{a, c.Events[id-1], d.Text(id, "output"), d.Text(id, "cause")}, err
 }
 
 // MayAnswer reports whether the caller may answer tasks in either way.

@@ -34,7 +34,7 @@ func (r *request) flawedRuns(c *tracedHistory) (runs []flawedRun, err error) {
 	}
 	d, err := r.detailsOf(c, starts...)
 	for _, id := range slices.Backward(starts) {
-		run := r.visibleMapRun(d.text(id, "mapRunArn"))
+		run := r.visibleMapRun(d.Text(id, "mapRunArn"))
 		if failed := run.Items.Failed + run.Items.TimedOut; failed > 0 {
 			runs = append(runs, flawedRun{run, c.Visit(id), failed})
 		}

@@ -2,8 +2,6 @@ package console
 
 import (
 	"errors"
-	"iter"
-	"maps"
 	"net/http"
 	"slices"
 
@@ -21,13 +19,9 @@ type tracedHistory struct {
 	drawing *drawing
 }
 
-func (r *request) traceExecution(in wire.TraceExecutionInput) (wire.TraceExecutionOutput, error) {
-	return call(r, wire.TraceExecution, in)
-}
-
 func (r *request) historyOf(executionARN string) (*tracedHistory, error) {
 	known, _ := r.histories.Get(executionARN)
-	history, err := known.Update(r.traceExecution, executionARN)
+	history, err := known.Update(r.http.Context(), r, executionARN)
 	if errors.Is(err, trace.ErrTooLong) {
 		return nil, &wire.Error{Code: "Too long", Message: sentence(err.Error()) + ".", Status: http.StatusUnprocessableEntity}
 	} else if err != nil {
@@ -69,54 +63,8 @@ func (c *Console) remember(executionARN string, history trace.History) {
 	}
 }
 
-// details has the data of some events, by id.
-type details map[int64]detail
-
-type detail struct {
-	members *value.Object
-	tokens  []string
-}
-
-func (r *request) detailsOf(c *tracedHistory, ids ...int64) (details, error) {
-	all := details{}
-	for batch, err := range r.detailBatches(c, ids) {
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(all, batch)
-	}
-	return all, nil
-}
-
-// detailBatches yields as many events at a time as fit in one response. It skips the ids that are zero.
-func (r *request) detailBatches(c *tracedHistory, ids []int64) iter.Seq2[details, error] {
-	return func(yield func(details, error) bool) {
-		rest := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(ids))), func(id int64) bool { return id == 0 })
-		for len(rest) > 0 {
-			out, err := r.traceExecution(wire.TraceExecutionInput{ExecutionARN: c.arn, EventIDs: rest[:min(len(rest), wire.MaxDetailedEvents)]})
-			batch := details{}
-			for _, event := range out.Events {
-				parsed, _ := value.Parse(string(event.Details)) // some types of event have none
-				members, _ := parsed.(*value.Object)
-				batch[event.ID] = detail{members, event.Tokens}
-				rest = rest[slices.Index(rest, event.ID)+1:]
-			}
-			if !yield(batch, err) || len(batch) == 0 {
-				return
-			}
-		}
-	}
-}
-
-func (d details) text(eventID int64, member string) string {
-	text, _ := value.Member[string](d[eventID].members, member)
-	return text
-}
-
-func (d details) variable(eventID int64, name string) string {
-	assigned, _ := value.Member[*value.Object](d[eventID].members, "assignedVariables")
-	text, _ := value.Member[string](assigned, name)
-	return text
+func (r *request) detailsOf(c *tracedHistory, ids ...int64) (trace.Details, error) {
+	return trace.ReadDetails(r.http.Context(), r, c.arn, ids...)
 }
 
 // stringIn returns a string member of JSON text, or "".

@@ -109,12 +109,12 @@ func (r *request) inspectEvent(in *inspector, c *tracedHistory, id int64) error 
 	if in.Event = c.Events[id-1]; in.Event.AnsweredBy != "" {
 		in.Facts = []section{{Title: "answeredBy", Text: in.Event.AnsweredBy}}
 	}
-	for name, member := range d[id].members.All() {
+	for name, member := range d[id].Members.All() {
 		switch {
 		case strings.HasSuffix(name, "Details"): // each says only that nothing was cut off
 		case name == "assignedVariables":
 			for _, name := range in.Event.Assigned {
-				in.add("$"+name, d.variable(id, name), false)
+				in.add("$"+name, d.Variable(id, name), false)
 			}
 		case slices.Contains([]string{"input", "parameters", "output", "cause"}, name):
 			in.add(sentence(name), value.AsText(member), false)
@@ -131,12 +131,12 @@ func (r *request) inspectStrand(in *inspector, c *tracedHistory, w *trace.Strand
 	}
 	first, last := w.Visits[0], w.Last()
 	d, err := r.detailsOf(c, first.Entered, last.Exited, last.Failure.Event)
-	in.add("Input", d.text(first.Entered, "input"), false)
+	in.add("Input", d.Text(first.Entered, "input"), false)
 	switch w.Outcome {
 	case graph.Succeeded:
-		in.add("Output", d.text(last.Exited, "output"), false)
+		in.add("Output", d.Text(last.Exited, "output"), false)
 	case graph.Failed:
-		in.Error, in.Cause = last.Failure.Error, d.text(last.Failure.Event, "cause")
+		in.Error, in.Cause = last.Failure.Error, d.Text(last.Failure.Event, "cause")
 	default:
 	}
 	return err
@@ -154,7 +154,7 @@ func (r *request) inspectVisit(in *inspector, c *tracedHistory, v *trace.Visit) 
 		setters = append(setters, scope[name])
 	}
 	// A variable that does not fit in the first response is only linked to.
-	for first, err := range r.detailBatches(c, setters) {
+	for first, err := range trace.DetailBatches(r.http.Context(), r, c.arn, setters) {
 		if err != nil {
 			return err
 		}
@@ -162,11 +162,11 @@ func (r *request) inspectVisit(in *inspector, c *tracedHistory, v *trace.Visit) 
 		break
 	}
 
-	in.Error, in.Cause = v.Failure.Error, d.text(v.Failure.Event, "cause")
-	in.add("Input", d.text(v.Entered, "input"), false)
-	in.add("Sent to the task", cmp.Or(d.text(a.Opened, "parameters"), d.text(a.Opened, "input")), true)
-	in.add("Result of the task", d.text(a.Closed, "output"), true)
-	in.add("Output", d.text(v.Exited, "output"), false)
+	in.Error, in.Cause = v.Failure.Error, d.Text(v.Failure.Event, "cause")
+	in.add("Input", d.Text(v.Entered, "input"), false)
+	in.add("Sent to the task", cmp.Or(d.Text(a.Opened, "parameters"), d.Text(a.Opened, "input")), true)
+	in.add("Result of the task", d.Text(a.Closed, "output"), true)
+	in.add("Output", d.Text(v.Exited, "output"), false)
 	for _, name := range v.Assigned {
 		in.Assigned = append(in.Assigned, newVariable(d, v.Exited, name))
 	}
@@ -175,19 +175,19 @@ func (r *request) inspectVisit(in *inspector, c *tracedHistory, v *trace.Visit) 
 	}
 
 	if in.State != nil && slices.Contains([]string{"states", "aws-sdk:sfn"}, in.State.Resource.Service) {
-		if child := stringIn(d.text(cmp.Or(a.Submitted, a.Closed), "output"), "ExecutionArn"); arn.Of(child).Kind() == arn.Execution {
+		if child := stringIn(d.Text(cmp.Or(a.Submitted, a.Closed), "output"), "ExecutionArn"); arn.Of(child).Kind() == arn.Execution {
 			in.ChildARN = child
 		}
 	}
-	if mapRunARN := d.text(a.MapRun, "mapRunArn"); mapRunARN != "" {
+	if mapRunARN := d.Text(a.MapRun, "mapRunArn"); mapRunARN != "" {
 		in.MapRun = new(r.visibleMapRun(mapRunARN))
 	}
 	in.list(c, v)
 	return nil
 }
 
-func newVariable(d details, eventID int64, name string) variable {
-	text := d.variable(eventID, name)
+func newVariable(d trace.Details, eventID int64, name string) variable {
+	text := d.Variable(eventID, name)
 	if len(text) > maxVariableBytes {
 		text = ""
 	}

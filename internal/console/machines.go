@@ -52,15 +52,12 @@ func (r *request) machineNamed(machineARN string, included wire.IncludedData) (w
 	if denial == nil {
 		return call(r, wire.DescribeMachine, wire.DescribeMachineInput{MachineARN: machineARN, IncludedData: included})
 	}
-	name := arn.Of(machineARN).Name()
-	found, err := call(r, wire.FindMachines, wire.FindMachinesInput{Name: name, Page: wire.Page{MaxResults: wire.MaxPageSize}})
-	for _, m := range found.Machines {
-		if m.ARN == arn.Of(machineARN).Machine().String() {
-			m.ARN = machineARN
-			return m, nil
-		}
+	m, _, err := wire.MachineNamed(r.http.Context(), r, arn.Of(machineARN).Name())
+	if m.ARN != arn.Of(machineARN).Machine().String() {
+		return wire.Machine{}, cmp.Or(err, denial)
 	}
-	return wire.Machine{}, cmp.Or(err, denial)
+	m.ARN = machineARN
+	return m, nil
 }
 
 // tabsOf returns the tabs of a machine that the caller may open. The first is the usual one.

@@ -86,8 +86,8 @@ func (r *request) failureOfMapRun(run wire.MapRun) (failure, error) {
 			if a.MapRun == 0 || f.Event == 0 {
 				continue
 			}
-			if d, err := r.detailsOf(c, a.MapRun, f.Event); err != nil || d.text(a.MapRun, "mapRunArn") == run.ARN {
-				return failure{f.Error, d.text(f.Event, "cause")}, err
+			if d, err := r.detailsOf(c, a.MapRun, f.Event); err != nil || d.Text(a.MapRun, "mapRunArn") == run.ARN {
+				return failure{f.Error, d.Text(f.Event, "cause")}, err
 			}
 		}
 	}
@@ -119,7 +119,7 @@ func (r *request) listChildren(p *mapRunPage) error {
 
 // caughtIn returns the first exits by a Catch in an execution's first page of events, each with its state's last error.
 func (r *request) caughtIn(executionARN string) (caught []wire.Event, err error) {
-	page, err := r.traceExecution(wire.TraceExecutionInput{ExecutionARN: executionARN})
+	page, err := call(r, wire.TraceExecution, wire.TraceExecutionInput{ExecutionARN: executionARN})
 	lastErrors := map[string]string{}
 	for _, e := range page.Events {
 		if e.Error != "" {

@@ -23,6 +23,8 @@ type Options struct {
 	Read func(*interp.MapRun) ([]asl.Item, error)
 	// Observe, if not nil, is given the events of the executions that the Driver flushes.
 	Observe func([]interp.Event)
+	// ObserveEach is like Observe, and is also told whose events they are.
+	ObserveEach func(*interp.Execution, []interp.Event)
 	// Admit, if not nil, returns what a call of [Run] must wait for first, or nil. The task's timeout begins afterwards.
 	Admit func(interp.Job) WaitFunc
 	// Patient stops an Express execution's five minutes while any of its calls waits to be admitted.
@@ -106,6 +108,9 @@ func (d *Driver) flush(x *interp.Execution) error {
 	changes, err := x.Flush()
 	if len(changes.Events) > 0 && d.options.Observe != nil {
 		d.options.Observe(changes.Events)
+	}
+	if d.options.ObserveEach != nil {
+		d.options.ObserveEach(x, changes.Events)
 	}
 	return err
 }

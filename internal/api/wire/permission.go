@@ -1,5 +1,7 @@
 package wire
 
+import "context"
+
 // The operations that tell a caller what it may do. They need no permission.
 const (
 	CheckPermission Operation[CheckPermissionInput, CheckPermissionOutput] = "Stepstead.CheckPermission"
@@ -31,4 +33,19 @@ type FindMachinesOutput struct {
 	NextToken string    `json:"nextToken,omitzero"`
 	// Limited says that the caller may not list all machines, and gets only those that its policy singles out.
 	Limited bool `json:"limited,omitzero"`
+}
+
+// MachineNamed returns what a listing has of a machine. It finds none that the caller may not list.
+func MachineNamed(ctx context.Context, client Client, name string) (m Machine, found bool, err error) {
+	for in := (FindMachinesInput{Name: name, Page: Page{MaxResults: MaxPageSize}}); ; {
+		page, err := FindMachines.Call(ctx, client, in)
+		for _, m := range page.Machines {
+			if m.Name == name {
+				return m, true, nil
+			}
+		}
+		if in.NextToken = page.NextToken; in.NextToken == "" {
+			return m, false, err
+		}
+	}
 }

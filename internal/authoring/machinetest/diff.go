@@ -14,8 +14,9 @@ const (
 )
 
 // diff returns a line for each place where two JSON values differ. Root names the whole.
-func diff(root string, got, want any) []string {
-	var d differ
+// With inPart, an object of got's may have members that want does not name.
+func diff(root string, got, want any, inPart bool) []string {
+	d := differ{inPart: inPart}
 	d.compare(root, got, want)
 	if d.count > maxDifferences {
 		return append(d.lines, fmt.Sprintf("%s: and %d more differences", root, d.count-maxDifferences))
@@ -23,9 +24,17 @@ func diff(root string, got, want any) []string {
 	return d.lines
 }
 
+// distance counts the places where two JSON values differ.
+func distance(a, b any) int {
+	d := differ{count: maxDifferences} // from there on it only counts
+	d.compare("", a, b)
+	return d.count - maxDifferences
+}
+
 type differ struct {
-	lines []string
-	count int
+	inPart bool
+	lines  []string
+	count  int
 }
 
 // absent stands for a member or an element that one side lacks.
@@ -64,7 +73,7 @@ func (d *differ) compareObjects(path string, got, want *value.Object) {
 		d.compare(memberPath(path, key), member, wanted)
 	}
 	for key, member := range got.All() {
-		if _, ok := want.Get(key); !ok {
+		if _, ok := want.Get(key); !ok && !d.inPart {
 			d.compare(memberPath(path, key), member, absent{})
 		}
 	}

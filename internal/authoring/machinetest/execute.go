@@ -12,6 +12,7 @@ import (
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/asl/interp/driver"
 	"github.com/stepstead/stepstead/asl/value"
+	"github.com/stepstead/stepstead/internal/authoring/graph/trace"
 )
 
 // The region and account in a test's ARNs.
@@ -33,6 +34,10 @@ type run struct {
 	events  int64 // of the execution and its children
 	// unmocked is the first task or ItemReader that had no mock. It ends the test as Broken.
 	unmocked error
+	// answer is [run.mock], except in a rehearsal.
+	answer interp.MockFunc
+	// histories is nil unless the events are kept.
+	histories *histories
 
 	end     *interp.Ending
 	elapsed time.Duration
@@ -42,40 +47,46 @@ type run struct {
 	sent    map[string][]*value.Doc // as many as the test expects
 }
 
-// execute runs a test, and notes in reached the states and transitions that it took. An error means that it could not run to its end.
-func (s *Suite) execute(ctx context.Context, t *test, reached map[target]bool) (*run, error) {
+// newRun returns a run that will note in reached the states and transitions that it takes.
+func newRun(t *test, reached map[target]bool) *run {
 	r := &run{
 		test: t, reached: reached, now: t.start,
 		visits: map[string]int{}, calls: map[string]int{}, sent: map[string][]*value.Doc{},
 	}
-	x := interp.Start(s.machine, s.info(t), interp.World{
+	r.answer = r.mock
+	return r
+}
+
+// execute returns an error if a test could not run to its end.
+func (s *Suite) execute(ctx context.Context, r *run) error {
+	x := interp.Start(s.machine, s.info(r.test), interp.World{
 		Now:      func() time.Time { return r.now },
 		Rand:     rand.New(rand.NewPCG(1, 1)),
 		NewToken: r.newToken,
-		Mock:     r.mock,
+		Mock:     r.answer,
 		History:  true,
 	})
 	d := driver.New(driver.Options{
-		Act:     advance,
-		Read:    func(m *interp.MapRun) ([]asl.Item, error) { return r.read(ctx, m) },
-		Observe: func(events []interp.Event) { r.observe(s.machine, events) },
+		Act:         advance,
+		Read:        func(m *interp.MapRun) ([]asl.Item, error) { return r.read(ctx, m) },
+		ObserveEach: r.observe,
 	})
 	for most := max(maxEvents, s.limits.Events); x.Ending() == nil; {
 		if err := cmp.Or(ctx.Err(), r.unmocked); err != nil {
-			return nil, err
+			return err
 		}
 		if r.events > most {
-			return nil, fmt.Errorf("the execution is still running after %d events", most)
+			return fmt.Errorf("the execution is still running after %d events", most)
 		}
 		d.Step(x, func(now time.Time) { r.now = now })
 		changes, err := x.Flush()
 		if err != nil {
-			return nil, err
+			return err
 		}
-		r.observe(s.machine, changes.Events)
+		r.observe(x, changes.Events)
 	}
-	r.end, r.elapsed = x.Ending(), x.Ending().At.Sub(t.start)
-	return r, r.unmocked
+	r.end, r.elapsed = x.Ending(), x.Ending().At.Sub(r.test.start)
+	return r.unmocked
 }
 
 // advance runs a strand that need not wait, and reports whether there was one.
@@ -132,14 +143,16 @@ func (r *run) lackMock(err error) *asl.Failure {
 	return asl.NewFailure(asl.ErrorRuntime, r.unmocked.Error())
 }
 
-func (r *run) observe(machine *asl.Machine, events []interp.Event) {
-	r.events += int64(len(events))
+func (r *run) observe(x *interp.Execution, events []interp.Event) {
+	if r.events += int64(len(events)); r.histories != nil && r.events <= trace.MaxEvents {
+		r.histories.add(x, events)
+	}
 	for i := range events {
 		switch event := &events[i]; {
 		case event.Type.EntersState():
 			r.reached[target{state: event.State}] = true
 			r.visits[event.State]++
-			if machine.State(event.State).Parent == nil {
+			if x.Machine().State(event.State).Parent == nil {
 				r.path = append(r.path, event.State)
 			}
 		case event.Type.ExitsState():

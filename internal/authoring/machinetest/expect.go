@@ -23,26 +23,33 @@ type expectation struct {
 type check func(*run) []string
 
 func (s *Suite) readExpectation(n *outline.Node) expectation {
-	fields := n.Fields("status", "output", "error", "cause", "path", "visits", "sent", "elapsed")
+	fields := n.Fields("status", "output", "error", "cause", "path", "visits", "sent", "elapsed", "contains")
+	parts := fields["contains"].Fields("output", "cause", "sent")
 	implied := interp.Succeeded
-	if fields["error"] != nil || fields["cause"] != nil {
+	if fields["error"] != nil || fields["cause"] != nil || parts["cause"] != nil {
 		implied = interp.Failed
 	}
 	status := oneOf(fields["status"], string(interp.Succeeded), string(interp.Failed), string(interp.TimedOut))
 	e := expectation{status: cmp.Or(interp.Status(status), implied), calls: map[string]int{}}
+	s.readChecks(&e, n, false)
+	s.readChecks(&e, fields["contains"], true)
+	return e
+}
 
+// readChecks adds the checks of "expect" or, with inPart, those of its "contains".
+func (s *Suite) readChecks(e *expectation, n *outline.Node, inPart bool) {
 	for _, field := range n.Members() {
 		switch field.Key {
 		case "output":
 			if e.status != interp.Succeeded {
 				field.Failf("an execution that ends %s has no output", e.status)
 			}
-			e.checks = append(e.checks, checkOutput(field.Value()))
+			e.checks = append(e.checks, checkOutput(field.Value(), inPart))
 		case "error", "cause":
 			if e.status != interp.Failed {
 				field.Failf("an execution that ends %s has no %s", e.status, field.Key)
 			}
-			e.checks = append(e.checks, checkFailure(field.Key, field.Text()))
+			e.checks = append(e.checks, checkFailure(field.Key, field.Text(), inPart))
 		case "path":
 			e.checks = append(e.checks, s.checkPath(field))
 		case "visits":
@@ -51,14 +58,13 @@ func (s *Suite) readExpectation(n *outline.Node) expectation {
 			}
 		case "sent":
 			for _, state := range field.Members() {
-				e.checks = append(e.checks, s.checkSent(state))
-				e.calls[state.Key] = len(state.Elements())
+				e.checks = append(e.checks, s.checkSent(state, inPart))
+				e.calls[state.Key] = max(e.calls[state.Key], len(state.Elements()))
 			}
 		case "elapsed":
 			e.checks = append(e.checks, checkElapsed(field))
 		}
 	}
-	return e
 }
 
 func (e *expectation) differences(r *run) (lines []string) {
@@ -82,16 +88,16 @@ func mismatch[T comparable](what string, got, want T) []string {
 	return []string{fmt.Sprintf("%s: got %v, want %v", what, got, want)}
 }
 
-func checkOutput(want any) check {
+func checkOutput(want any, inPart bool) check {
 	return func(r *run) []string {
 		if r.end.Output == nil {
 			return nil // the status differs, which says more
 		}
-		return diff("output", r.end.Output.Value(), want)
+		return diff("output", r.end.Output.Value(), want, inPart)
 	}
 }
 
-func checkFailure(part, want string) check {
+func checkFailure(part, want string, inPart bool) check {
 	return func(r *run) []string {
 		if r.end.Failure == nil {
 			return nil // the status differs
@@ -99,6 +105,11 @@ func checkFailure(part, want string) check {
 		got, cause := r.end.Failure.Parts()
 		if part == "cause" {
 			got = cause
+		}
+		if inPart && !strings.Contains(got, want) {
+			return []string{fmt.Sprintf("%s: got %s, which lacks %s", part, value.Format(got), value.Format(want))}
+		} else if inPart {
+			return nil
 		}
 		return mismatch(part, value.Format(got), value.Format(want))
 	}
@@ -144,13 +155,13 @@ func (s *Suite) checkVisits(n *outline.Node) check {
 	return func(r *run) []string { return mismatch(fmt.Sprintf("visits to %q", n.Key), r.visits[n.Key], want) }
 }
 
-func (s *Suite) checkSent(n *outline.Node) check {
+func (s *Suite) checkSent(n *outline.Node, inPart bool) check {
 	s.requireTask(n, n.Key)
 	want := n.Elements()
 	return func(r *run) []string {
 		lines := mismatch(fmt.Sprintf("calls of %q", n.Key), r.calls[n.Key], len(want))
-		for i, got := range r.sent[n.Key] {
-			lines = append(lines, diff(fmt.Sprintf("%s[%d]", memberPath("sent", n.Key), i), got.Value(), want[i].Value())...)
+		for i, got := range r.sent[n.Key][:min(len(r.sent[n.Key]), len(want))] {
+			lines = append(lines, diff(fmt.Sprintf("%s[%d]", memberPath("sent", n.Key), i), got.Value(), want[i].Value(), inPart)...)
 		}
 		return lines
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/stepstead/stepstead/internal/source"
 )
 
 var update = flag.Bool("update", false, "rewrite the reports in testdata")
@@ -76,6 +78,18 @@ tests:
 	}
 	if _, err := Run(t.Context(), []string{t.TempDir()}, Options{}); err == nil {
 		t.Error("a run of no files passed")
+	}
+}
+
+func TestAMockThatItsServiceCouldNotReturnGetsAWarningByDefault(t *testing.T) {
+	var warnings []string
+	report := mustRun(t, suiteFile(t, `
+definition: {StartAt: Tell, States: {Tell: {Type: Task, Resource: "arn:aws:states:::sns:publish", Parameters: {Message: hello}, End: true}}}
+tests:
+  - {name: fits, mocks: {Tell: {return: {MessageId: a}}}}
+  - {name: does not, mocks: {Tell: {return: {MessageId: 1}}}}`), Options{WarnOfMock: func(problem *source.Error) { warnings = append(warnings, problem.Error()) }})
+	if passed, _ := report.Count(); passed != 2 || len(warnings) != 1 || !strings.Contains(warnings[0], ":5:") || !strings.Contains(warnings[0], "'MessageId' must be a string") {
+		t.Errorf("%q and\n%s", warnings, textOf(t, report))
 	}
 }
 

@@ -1,6 +1,8 @@
 package machinetest
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -10,6 +12,8 @@ import (
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/authoring/mockfile"
 	"github.com/stepstead/stepstead/internal/authoring/outline"
+	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/source"
 )
 
 // never is longer than any execution may last, so a timeout always comes first.
@@ -29,6 +33,7 @@ func (s *Suite) readTestCase(n *outline.Node) mockfile.Case {
 	}
 	for _, state := range slices.Sorted(maps.Keys(mocks)) {
 		s.requireTask(n, state)
+		s.checkScript(n, state, mocks[state])
 	}
 	return mocks
 }
@@ -38,8 +43,31 @@ func (s *Suite) readMocks(n *outline.Node) mockfile.Case {
 	for _, member := range n.Members() {
 		s.requireTask(member, member.Key)
 		mocks[member.Key] = readScript(member)
+		s.checkScript(member, member.Key, mocks[member.Key])
 	}
 	return mocks
+}
+
+// checkScript reports the first of a state's results that its service could not return.
+func (s *Suite) checkScript(n *outline.Node, state string, script mockfile.Script) {
+	if n.Err() != nil || s.checkMocks == "" && s.warnOfMock == nil {
+		return
+	}
+	for _, response := range script {
+		if response.Failure != nil || response.Delay == never {
+			continue
+		}
+		err := integration.CheckMock(s.machine.State(state).Task.Resource, value.MustParse(response.Output), cmp.Or(s.checkMocks, integration.ValidatePresent))
+		if err == nil {
+			continue
+		}
+		if message := fmt.Sprintf("the mock of %q returns what its service could not: %v", state, err); s.checkMocks == "" {
+			s.warnOfMock(&source.Error{Position: n.Position(), Message: message})
+		} else {
+			n.Failf("%s", message)
+		}
+		return
+	}
 }
 
 // readScript reads a list of responses to give in turn, or one to give always.

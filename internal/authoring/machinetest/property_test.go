@@ -14,10 +14,10 @@ import (
 func TestDiffIsEmptyJustForEqualValues(t *testing.T) {
 	valuetest.Check(t, func(t *rapid.T) {
 		a, b := valuetest.Any().Draw(t, "a"), valuetest.Any().Draw(t, "b")
-		if lines := diff("$", a, value.MustParse(value.Format(a))); len(lines) > 0 {
+		if lines := diff("$", a, value.MustParse(value.Format(a)), false); len(lines) > 0 {
 			t.Fatalf("a value differs from itself: %q", lines)
 		}
-		if lines := diff("$", a, b); (len(lines) == 0) != value.Equal(a, b) {
+		if lines := diff("$", a, b, false); (len(lines) == 0) != value.Equal(a, b) {
 			t.Fatalf("the differences are %q", lines)
 		}
 	})
@@ -25,7 +25,7 @@ func TestDiffIsEmptyJustForEqualValues(t *testing.T) {
 
 func TestDiffOfLongTextsShowsWhereTheyPart(t *testing.T) {
 	padding := strings.Repeat("é", 1000)
-	lines := diff("$", padding+"left"+padding, padding+"right"+padding)
+	lines := diff("$", padding+"left"+padding, padding+"right"+padding, false)
 	if len(lines) != 1 || len(lines[0]) > 3*maxShownBytes || !strings.Contains(lines[0], "left") || !strings.Contains(lines[0], "right") {
 		t.Errorf("the differences are %q", lines)
 	}

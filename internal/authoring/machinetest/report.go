@@ -4,8 +4,11 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/stepstead/stepstead/internal/api/client"
 )
 
 // WriteText writes the report for people.
@@ -19,8 +22,8 @@ func (r *Report) WriteText(w io.Writer) error {
 				fmt.Fprintf(&text, " (%s:%d)", file.Path, result.Line)
 			}
 			fmt.Fprintln(&text)
-			for _, problem := range result.Problems {
-				fmt.Fprintf(&text, "        %s\n", problem)
+			for _, line := range slices.Concat(result.Problems, result.States) {
+				fmt.Fprintf(&text, "        %s\n", client.Printable(line))
 			}
 		}
 	}
@@ -95,7 +98,7 @@ func junitCaseOf(path string, result Result) junitCase {
 	if result.Verdict == Passed {
 		return c
 	}
-	problem := &junitProblem{Message: result.Problems[0], Text: strings.Join(result.Problems, "\n")}
+	problem := &junitProblem{Message: result.Problems[0], Text: strings.Join(slices.Concat(result.Problems, result.States), "\n")}
 	if result.Verdict == Failed {
 		c.Failure = problem
 	} else {

@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"github.com/stepstead/stepstead/asl"
+	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/authoring/definition"
+	"github.com/stepstead/stepstead/internal/source"
 )
 
 // Options configures a run of tests. The zero value is valid.
@@ -26,6 +28,10 @@ type Options struct {
 	CheckTask func(asl.TaskUse) []asl.TaskProblem
 	// Warn, if set, is given each warning about a definition.
 	Warn func(*definition.Definition, asl.Diagnostic)
+	// WarnOfMock, if set, is given each mock that its service could not return, in a file with no "checkMocks".
+	WarnOfMock func(*source.Error)
+	// Trace makes each result show every state.
+	Trace bool
 }
 
 // A Report is the result of running some files of tests.
@@ -47,7 +53,9 @@ type Result struct {
 	Verdict Verdict
 	// Problems holds the differences from what was expected, or else what broke.
 	Problems []string
-	Took     time.Duration // in real time
+	// States has lines for the input and variables of the state that a failed test's execution ended in, or with Trace of every state.
+	States []string
+	Took   time.Duration // in real time
 }
 
 // A Verdict is the kind of a Result.
@@ -89,12 +97,16 @@ func (r *Report) runFile(ctx context.Context, path string, options Options) (res
 			continue
 		}
 		result, began := Result{Name: t.name, Line: t.position.Line, Verdict: Passed}, time.Now()
-		if run, err := suite.execute(ctx, t, r.coverageOf(suite).reached); err != nil {
+		run := newRun(t, r.coverageOf(suite).reached)
+		if err := suite.execute(ctx, run); err != nil {
 			result.Verdict, result.Problems = Broken, []string{err.Error()}
 		} else if result.Problems = t.want.differences(run); len(result.Problems) > 0 {
 			result.Verdict = Failed
 		}
 		result.Took = time.Since(began)
+		if options.Trace || result.Verdict == Failed && run.end.Status != interp.Succeeded {
+			result.States = suite.explain(ctx, t, options.Trace)
+		}
 		results = append(results, result)
 	}
 	return results

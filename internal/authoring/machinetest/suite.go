@@ -22,6 +22,7 @@ import (
 	"github.com/stepstead/stepstead/internal/authoring/mockfile"
 	"github.com/stepstead/stepstead/internal/authoring/outline"
 	"github.com/stepstead/stepstead/internal/authoring/template"
+	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/source"
 )
 
@@ -30,7 +31,8 @@ var defaultStart = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // A Suite is a file of tests for one machine.
 type Suite struct {
-	definition string // its path
+	definition string // its path, which is the suite's own if that holds it
+	text       string // the definition as JSON
 	machine    *asl.Machine
 	name       string
 	express    bool
@@ -38,6 +40,10 @@ type Suite struct {
 	items      map[string]readerData // for every test
 	mockFile   *mockfile.File
 	tests      []*test
+
+	// checkMocks is empty if a mock that does not fit its service gets only a warning.
+	checkMocks integration.FieldValidation
+	warnOfMock func(*source.Error)
 }
 
 type test struct {
@@ -68,10 +74,15 @@ func Load(ctx context.Context, path string, options Options) (*Suite, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields := root.Fields("definition", "type", "name", "vars", "stack", "parameters", "resources", "limits", "mockFile", "mocks", "items", "tests")
+	fields := root.Fields("definition", "type", "name", "vars", "stack", "parameters", "resources", "limits", "checkMocks", "mockFile", "mocks", "items", "tests")
 	root.Require("definition", "tests")
 
-	s := &Suite{definition: beside(path, fields["definition"].Text())}
+	s := &Suite{definition: path, warnOfMock: options.WarnOfMock}
+	inline := fields["definition"].IsObject()
+	if !inline {
+		s.definition = beside(path, fields["definition"].Text())
+	}
+	s.checkMocks = integration.FieldValidation(oneOf(fields["checkMocks"], "STRICT", "PRESENT", "NONE"))
 	name, machineType := fields["name"].Text(), oneOf(fields["type"], "STANDARD", "EXPRESS")
 	s.limits = readLimits(fields["limits"])
 	values := template.Options{
@@ -83,7 +94,12 @@ func Load(ctx context.Context, path string, options Options) (*Suite, error) {
 		return nil, err
 	}
 
-	if err := s.compile(ctx, name, machineType, values, options); err != nil {
+	if inline {
+		err = s.compileInline(fields["definition"], name, machineType, options)
+	} else {
+		err = s.compile(ctx, name, machineType, values, options)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if n := fields["mockFile"]; n != nil {
@@ -152,6 +168,7 @@ func (s *Suite) compile(ctx context.Context, name, machineType string, values te
 		return fmt.Errorf("%w\n%s The test file's \"vars\" does the same as --var.", file.Unfilled, file.Unfilled.Hint())
 	}
 	var diagnostics asl.Diagnostics
+	s.text = file.JSON
 	s.machine, diagnostics = file.Compile(asl.Options{Express: s.express, CheckTask: options.CheckTask})
 	var problems []error
 	for _, d := range diagnostics {
@@ -167,6 +184,20 @@ func (s *Suite) compile(ctx context.Context, name, machineType string, values te
 			s.definition, &template.UnknownError{Values: project.StandIns})
 	}
 	return errors.Join(problems...)
+}
+
+// compileInline reads a definition that the test file holds. That has no placeholders.
+func (s *Suite) compileInline(n *outline.Node, name, machineType string, options Options) error {
+	s.name, _, _ = strings.Cut(filepath.Base(s.definition), ".")
+	s.name, s.express, s.text = cmp.Or(name, s.name), machineType == "EXPRESS", n.JSON()
+	var diagnostics asl.Diagnostics
+	s.machine, diagnostics = asl.Compile(s.text, asl.Options{Express: s.express, CheckTask: options.CheckTask})
+	for _, d := range diagnostics {
+		if d.Severity == asl.SeverityError {
+			n.Failf("%s", d)
+		}
+	}
+	return n.Err()
 }
 
 func (s *Suite) readTests(list *outline.Node, shared mockfile.Case) {

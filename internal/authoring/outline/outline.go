@@ -102,6 +102,9 @@ func (n *Node) Count() int {
 // IsList reports whether the node is an array.
 func (n *Node) IsList() bool { return strings.HasPrefix(n.JSON(), "[") }
 
+// IsObject reports whether the node is an object.
+func (n *Node) IsObject() bool { return strings.HasPrefix(n.JSON(), "{") }
+
 // Elements returns an array's elements.
 func (n *Node) Elements() []*Node { return n.children('[', "a list") }
 

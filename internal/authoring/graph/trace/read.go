@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -31,15 +32,12 @@ func (h History) FirstState() string {
 	return h.Events[1].State
 }
 
-// A Source calls TraceExecution.
-type Source func(wire.TraceExecutionInput) (wire.TraceExecutionOutput, error)
-
 // Update returns an execution's history, asking only for what h lacks. It makes at least
 // one call, so that the caller's permission is checked. It does not change h.
-func (h History) Update(source Source, executionARN string) (History, error) {
+func (h History) Update(ctx context.Context, client wire.Client, executionARN string) (History, error) {
 	h.Events = slices.Clip(h.Events)
 	for {
-		page, err := source(wire.TraceExecutionInput{ExecutionARN: executionARN, After: int64(len(h.Events))})
+		page, err := wire.TraceExecution.Call(ctx, client, wire.TraceExecutionInput{ExecutionARN: executionARN, After: int64(len(h.Events))})
 		if err != nil {
 			return History{}, err
 		}

@@ -20,7 +20,7 @@ func (b *builder) reopen(w *Strand, by *wire.Event) {
 	if v == nil || v.Exited != 0 || v.Type == asl.FailState {
 		return
 	}
-	v.beforeRedrive, v.Failure, v.resumed = v.Outcome, Failure{}, by.ID
+	v.beforeRedrive, v.Failure, v.Resumed = v.Outcome, Failure{}, by.ID
 	v.close(graph.Running, time.Time{})
 	if a := v.Last(); a != nil && v.Type != asl.TaskState {
 		a.close(graph.Running, time.Time{})

@@ -51,4 +51,4 @@ func (t *Trace) RevisionAt(eventID int64) *Revision {
 }
 
 // RevisionOf returns the revision that a visit last ran on, or nil if the execution has run only one.
-func (t *Trace) RevisionOf(v *Visit) *Revision { return t.RevisionAt(max(v.Entered, v.resumed)) }
+func (t *Trace) RevisionOf(v *Visit) *Revision { return t.RevisionAt(max(v.Entered, v.Resumed)) }

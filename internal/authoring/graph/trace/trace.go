@@ -63,11 +63,11 @@ type Visit struct {
 	// Entered and Exited are event ids. The first has the input, and the second the output and the variables.
 	Entered, Exited int64
 	Failure         Failure
+	// Resumed is the event with which the latest redrive reopened it, or zero.
+	Resumed int64
 
 	// beforeRedrive is its outcome before a redrive. It is cleared by the visit's next event.
 	beforeRedrive graph.Outcome
-	// resumed is the event with which the latest redrive reopened it.
-	resumed int64
 }
 
 // A Failure is an error and the event that has its cause. It is zero if the history has none.
@@ -168,14 +168,16 @@ func (w *Strand) FailedVisit() *Visit {
 	return cmp.Or(latest, v)
 }
 
-// AbortedVisit returns an innermost visit that w was in when it was aborted, or nil.
-func (w *Strand) AbortedVisit() *Visit {
+// LastUnfinished returns the innermost visit that w failed in, or one that it was aborted in, or nil.
+func (w *Strand) LastUnfinished() *Visit { return cmp.Or(w.FailedVisit(), w.abortedVisit()) }
+
+func (w *Strand) abortedVisit() *Visit {
 	v := w.Last()
 	if v == nil || v.Outcome != graph.Aborted {
 		return nil
 	}
 	for _, inner := range v.Strands() {
-		if found := inner.AbortedVisit(); found != nil {
+		if found := inner.abortedVisit(); found != nil {
 			return found
 		}
 	}

@@ -1,6 +1,7 @@
 package trace_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stepstead/stepstead/asl"
@@ -275,6 +277,21 @@ func TestTheFoldAgreesWithTheInterpreterThroughStopsAndRedrives(t *testing.T) {
 	}
 }
 
+// A tracer answers TraceExecution.
+type tracer func(wire.TraceExecutionInput) (wire.TraceExecutionOutput, error)
+
+func (answer tracer) Post(_ context.Context, _ string, body []byte) ([]byte, error) {
+	var in wire.TraceExecutionInput
+	if err := json.Unmarshal(body, &in); err != nil {
+		return nil, err
+	}
+	out, err := answer(in)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(out)
+}
+
 func TestUpdateAsksOnlyForWhatIsNew(t *testing.T) {
 	stored, workflow, sent := make([]wire.Event, 5), "first", 0
 	source := func(in wire.TraceExecutionInput) (wire.TraceExecutionOutput, error) {
@@ -287,7 +304,7 @@ func TestUpdateAsksOnlyForWhatIsNew(t *testing.T) {
 	update := func(wantEvents, wantSent int) {
 		t.Helper()
 		var err error
-		if h, err = h.Update(source, "arn"); err != nil || len(h.Events) != wantEvents || sent != wantSent {
+		if h, err = h.Update(t.Context(), tracer(source), "arn"); err != nil || len(h.Events) != wantEvents || sent != wantSent {
 			t.Fatalf("has %d events after %d were sent (%v), want %d and %d", len(h.Events), sent, err, wantEvents, wantSent)
 		}
 	}
