@@ -29,7 +29,7 @@ func newDescribeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		e, err := wire.DescribeExecution.Call(cmd.Context(), api, wire.DescribeExecutionInput{ExecutionARN: args[0]})
+		e, err := wire.DescribeAnyExecution.Call(cmd.Context(), api, wire.DescribeExecutionInput{ExecutionARN: args[0]})
 		if err != nil {
 			return err
 		}

@@ -172,6 +172,10 @@ func (f *runFlags) showStates(ctx context.Context, w io.Writer, api *client.Clie
 	if !f.trace && ending.Status == interp.Succeeded {
 		return
 	}
+	if ending.Status == interp.Succeeded && arn.Of(executionARN).Kind() == arn.Express {
+		fmt.Fprintln(w, "An Express execution that succeeds has no history to trace. `stepstead test --trace` shows its states.")
+		return
+	}
 	lines, err := describeStates(ctx, api, executionARN, f.trace, redact)
 	if err != nil {
 		lines = []string{"Its states' data cannot be shown: " + redact(err.Error())}

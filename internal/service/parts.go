@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/client"
+	"go.uber.org/zap"
 
 	"github.com/stepstead/stepstead/codec/payload"
 	"github.com/stepstead/stepstead/internal/api"
@@ -27,7 +28,11 @@ import (
 const releaseTimeout = 10 * time.Second
 
 func (s *Service) startTelemetry(ctx context.Context) (err error) {
-	if s.telemetry, err = telemetry.New(ctx, s.options.Logger); err != nil {
+	logger := s.options.Logger
+	if s.options.Throwaway && logger.Core().Enabled(zap.InfoLevel) { // `stepstead run` reports failures itself
+		logger = logger.WithOptions(zap.IncreaseLevel(zap.WarnLevel))
+	}
+	if s.telemetry, err = telemetry.New(ctx, logger); err != nil {
 		return err
 	}
 	s.onClose(func() { s.telemetry.Close(context.WithoutCancel(ctx)) })

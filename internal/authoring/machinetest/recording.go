@@ -42,7 +42,7 @@ type recordedCall struct {
 
 func record(ctx context.Context, client wire.Client, executionARN string) (r *recording, err error) {
 	r = &recording{calls: map[string][]*recordedCall{}, items: map[string][]any{}}
-	if r.Execution, err = wire.DescribeExecution.Call(ctx, client, wire.DescribeExecutionInput{ExecutionARN: executionARN}); err != nil {
+	if r.Execution, err = wire.DescribeAnyExecution.Call(ctx, client, wire.DescribeExecutionInput{ExecutionARN: executionARN}); err != nil {
 		return nil, err
 	}
 	if !slices.Contains([]interp.Status{interp.Failed, interp.TimedOut, interp.Succeeded}, r.Status) {

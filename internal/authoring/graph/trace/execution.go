@@ -20,7 +20,7 @@ func Read(ctx context.Context, client wire.Client, executionARN string) (e Execu
 	if e.History, err = e.Update(ctx, client, executionARN); err != nil {
 		return e, err
 	}
-	if e.Machine, err = wire.DescribeMachineForExecution.Call(ctx, client, wire.DescribeExecutionInput{ExecutionARN: executionARN}); err != nil {
+	if e.Machine, err = wire.DescribeMachineForAnyExecution.Call(ctx, client, wire.DescribeExecutionInput{ExecutionARN: executionARN}); err != nil {
 		return e, err
 	}
 	g, err := graph.Parse(e.Machine.Definition)
