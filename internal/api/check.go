@@ -48,6 +48,18 @@ func (c *call) checkRequest(ctx context.Context, in wire.CheckRequestInput) (out
 		err = cmp.Or(checkName(in.Name), tagsErr, encryptionErr)
 	case wire.TagsInput:
 		_, err = parseTags(in.Tags)
+	case wire.PutRuleInput:
+		_, err = c.checkRule(in)
+	case wire.PutTargetsInput:
+		err = c.checkTargets(in, "")
+	case wire.SaveScheduleInput:
+		_, err = c.checkSchedule(in)
+	case wire.CreatePipeInput:
+		_, err = store.WithKeys(ctx, c.store, func(q store.Reader) ([]byte, error) { return c.pipeSpec(q, c.pipeARN(in.Name), in.PipeSettings) })
+	case wire.APIDestinationSettings:
+		err = c.applyDestination(&store.Trigger{ARN: c.destinationARN(in.Name), Spec: []byte("{}")}, in)
+	case wire.PutWebhookInput:
+		_, err = c.checkPutWebhook(in)
 	case wire.CreateAliasInput:
 		_, _, err = c.parseRouting(in.Routing)
 	case wire.UpdateAliasInput:

@@ -63,9 +63,9 @@ func answerDestination(name string, record store.Trigger, err error) (wire.APIDe
 
 func (c *call) createAPIDestination(ctx context.Context, in wire.APIDestinationSettings) (wire.APIDestination, error) {
 	record := store.Trigger{ARN: c.destinationARN(in.Name), Kind: store.APIDestination, Name: in.Name, Spec: []byte("{}")}
-	err := c.applyDestination(&record, in)
-	if err == nil {
-		err = c.store.Write(ctx, func(tx *store.Tx) error { return c.insertWithin(tx, maxDestinations, &record, nil) })
+	tags, err := parseEventsTags(in.Tags)
+	if err = cmp.Or(err, c.applyDestination(&record, in)); err == nil {
+		err = c.store.Write(ctx, func(tx *store.Tx) error { return c.insertWithin(tx, maxDestinations, &record, tags) })
 	}
 	return answerDestination(in.Name, record, err)
 }

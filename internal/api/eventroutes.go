@@ -90,7 +90,7 @@ func onDestination(s scope, in wire.EventsName) requirement {
 }
 
 func toSaveDestination(s scope, in wire.APIDestinationSettings) requirement {
-	return requirement{resource: s.destinationARN(in.Name)}
+	return requirement{resource: s.destinationARN(in.Name)}.alsoIf(len(in.Tags) > 0, "TagResource")
 }
 
 func onEventsTags(_ scope, in wire.EventsTagsInput) requirement {

@@ -58,6 +58,10 @@ func eventsAccessCases() map[string]accessCase {
 	add("*", `"TargetArn": "a"`, "ListRuleNamesByTarget")
 	add("*", `"EventPattern": "{}", "Event": "{}"`, "TestEventPattern")
 	cases["ListTriggers"], cases["ListDeliveries"] = accessCase{body: "{}"}, accessCase{body: "{}"}
+	cases["ListTriggerTags"] = accessCase{body: "{}"}
+	for operation, action := range map[string]string{"DescribeTriggerTags": "ListTagsForResource", "TagTrigger": "TagResource", "UntagTrigger": "UntagResource"} {
+		cases[operation] = accessCase{`{"resourceArn": "` + paidRuleARN + `"}`, []string{"events:" + action + " " + paidRuleARN}}
+	}
 	cases["SetTriggerState"] = accessCase{`{"triggerArn": "` + paidRuleARN + `"}`, []string{"events:DisableRule " + paidRuleARN}}
 	cases["ResendDeliveries"] = accessCase{`{"triggerArn": "` + paidRuleARN + `"}`, []string{"events:EnableRule " + paidRuleARN}}
 	return cases

@@ -29,7 +29,7 @@ func onSchedule(s scope, in wire.ScheduleInput) requirement {
 }
 
 func toSaveSchedule(s scope, in wire.SaveScheduleInput) requirement {
-	return requirement{resource: s.scheduleARN(in.ScheduleInput), role: in.Target.RoleARN}
+	return requirement{resource: s.scheduleARN(in.ScheduleInput), role: in.Target.RoleARN}.alsoIf(len(in.Tags) > 0, "TagResource")
 }
 
 func toListFromScheduler(every string) func(scope, wire.ListSchedulesInput) requirement {
@@ -111,10 +111,11 @@ func (c *call) saveSchedule(ctx context.Context, in wire.SaveScheduleInput, writ
 
 func (c *call) createSchedule(ctx context.Context, in wire.SaveScheduleInput) (wire.SavedSchedule, error) {
 	return c.saveSchedule(ctx, in, func(tx *store.Tx, record store.Trigger) error {
-		if err := trigger.SetNextFiring(&record, store.Trigger{}, c.store.Now()); err != nil {
+		tags, err := parseScheduleTags(in.Tags)
+		if err := cmp.Or(err, trigger.SetNextFiring(&record, store.Trigger{}, c.store.Now())); err != nil {
 			return err
 		}
-		return insertOnce(tx, record, nil, in.ClientToken, "Schedule")
+		return insertOnce(tx, record, tags, in.ClientToken, "Schedule")
 	})
 }
 

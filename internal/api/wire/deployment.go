@@ -8,6 +8,12 @@ const (
 	CheckRequest Operation[CheckRequestInput, CheckRequestOutput] = "Stepstead.CheckRequest"
 	// CopyVersion adds a version under a chosen number, and leaves the machine's current revision as it is.
 	CopyVersion Operation[CopyVersionInput, Version] = "Stepstead.CopyVersion"
+
+	// These are for the tags of a trigger of any [TriggerKind]. ListTriggerTags leaves out those that have none.
+	DescribeTriggerTags Operation[TagsInput, TaggedTrigger] = "Stepstead.DescribeTriggerTags"
+	ListTriggerTags     Operation[Page, TaggedTriggers]     = "Stepstead.ListTriggerTags"
+	TagTrigger          Operation[TagsInput, Empty]         = "Stepstead.TagTrigger"
+	UntagTrigger        Operation[TagsInput, Empty]         = "Stepstead.UntagTrigger"
 )
 
 type CheckRequestInput struct {
@@ -39,4 +45,36 @@ type CopyVersionInput struct {
 	Description string `json:"description,omitzero"`
 	// Settings are zero for a version of the current revision.
 	Settings
+}
+
+// A TriggerKind is a kind of trigger, or of what a trigger needs.
+type TriggerKind string
+
+const (
+	KindRule           TriggerKind = "rule"
+	KindSchedule       TriggerKind = "schedule"
+	KindPipe           TriggerKind = "pipe"
+	KindWebhook        TriggerKind = "webhook"
+	KindBus            TriggerKind = "bus"
+	KindScheduleGroup  TriggerKind = "schedule-group"
+	KindAPIDestination TriggerKind = "api-destination"
+)
+
+// Fires is false for the kinds that only serve others.
+func (k TriggerKind) Fires() bool {
+	return k != KindBus && k != KindScheduleGroup && k != KindAPIDestination
+}
+
+type TaggedTrigger struct {
+	ARN     string      `json:"arn"`
+	Kind    TriggerKind `json:"kind"`
+	Enabled bool        `json:"enabled"`
+	// Revision changes with its settings and its state, but not with its tags.
+	Revision string `json:"revision"`
+	Tags     []Tag  `json:"tags"`
+}
+
+type TaggedTriggers struct {
+	Triggers  []TaggedTrigger `json:"triggers"`
+	NextToken string          `json:"nextToken,omitzero"`
 }

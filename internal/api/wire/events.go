@@ -244,6 +244,8 @@ type APIDestinationSettings struct {
 	Endpoint      string  `json:"InvocationEndpoint,omitzero"`
 	Method        string  `json:"HttpMethod,omitzero"`
 	PerSecond     int     `json:"InvocationRateLimitPerSecond,omitzero"`
+	// Tags are Stepstead's own addition to CreateApiDestination. See [TagTrigger].
+	Tags []EventsTag `json:",omitzero"`
 }
 
 type APIDestination struct {

@@ -61,6 +61,8 @@ type SaveScheduleInput struct {
 	ScheduleInput
 	State string `json:",omitzero"` // ENABLED or DISABLED
 	ScheduleSettings
+	// Tags are Stepstead's own addition to CreateSchedule. See [TagTrigger].
+	Tags []ScheduleTag `json:",omitzero"`
 }
 
 type SavedSchedule struct {

@@ -25,21 +25,31 @@ func (p *Plan) Apply(ctx context.Context) error {
 			}
 		}
 	}
-	for _, action := range []Action{Create, Replace, Update, Delete} {
-		err := each(p.resources, func(_ int, r *resource) error {
-			for i := 0; r.Action == action && i < len(r.steps); i++ {
-				if err := r.steps[i].run(ctx); err != nil {
-					return r.explain(err)
-				}
+	for s := busStage; s <= triggerStage; s++ {
+		for _, action := range []Action{Create, Replace, Update} {
+			if err := p.apply(ctx, s, action); err != nil {
+				return err
 			}
-			return nil
-		})
-		if err != nil {
+		}
+	}
+	for s := triggerStage; s >= busStage; s-- {
+		if err := p.apply(ctx, s, Delete); err != nil {
 			return err
 		}
 	}
 	p.Applied = true
 	return nil
+}
+
+func (p *Plan) apply(ctx context.Context, s stage, action Action) error {
+	return each(p.resources, func(_ int, r *resource) error {
+		for i := 0; r.stage == s && r.Action == action && i < len(r.steps); i++ {
+			if err := r.steps[i].run(ctx); err != nil {
+				return r.explain(err)
+			}
+		}
+		return nil
+	})
 }
 
 // A redactedError is an error with its secrets hidden.

@@ -121,12 +121,15 @@ func (t tags) managed() managed {
 
 // readOwner fills in the tags of an existing resource, and reports whether the stack may change it.
 func (r *resource) readOwner(ctx context.Context) (ok bool, err error) {
-	if r.tags, err = readTags(ctx, r.api, r.ARN); err != nil {
-		return false, err
-	}
-	switch r.managed = r.tags.managed(); {
+	found, err := readTags(ctx, r.api, r.ARN)
+	return err == nil && r.adopt(found), err
+}
+
+// adopt is readOwner for tags that have been read.
+func (r *resource) adopt(found tags) (ok bool) {
+	switch r.tags, r.managed = found, found.managed(); {
 	case r.stack.mayChange(r.tags):
-		return true, nil
+		return true
 	case r.stack.ImportedFrom == "":
 		r.refuse("it exists and %s. Choose another name, or hand it over by giving it the tag %s=%s", r.tags.owner(), stackTag, r.stack.Name)
 	case r.tags[stackTag] != "" && r.tags[importTag] == "":
@@ -134,7 +137,7 @@ func (r *resource) readOwner(ctx context.Context) (ok bool, err error) {
 	default:
 		r.refuse("it exists here and %s. Delete it, or leave it out with --exclude", r.tags.owner())
 	}
-	return false, nil
+	return false
 }
 
 // mayRemove reports whether the stack put a tag or an alias on the resource. A stack that takes over
@@ -201,13 +204,13 @@ func (r *resource) retag(final tags) {
 		r.detail("take it over from the import")
 	}
 	if len(dropped) > 0 {
-		send(r, wire.UntagResource, wire.TagsInput{ResourceARN: r.ARN, Keys: dropped})
+		send(r, r.untag, wire.TagsInput{ResourceARN: r.ARN, Keys: dropped})
 	}
 	if len(changed) > 0 {
-		send(r, wire.TagResource, wire.TagsInput{ResourceARN: r.ARN, Tags: changed.list()})
+		send(r, r.tag, wire.TagsInput{ResourceARN: r.ARN, Tags: changed.list()})
 	}
 	if len(droppedRecords) > 0 {
-		send(r, wire.UntagResource, wire.TagsInput{ResourceARN: r.ARN, Keys: droppedRecords})
+		send(r, r.untag, wire.TagsInput{ResourceARN: r.ARN, Keys: droppedRecords})
 	}
 }
 

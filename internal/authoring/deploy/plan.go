@@ -50,10 +50,10 @@ const (
 	Retain Action = "retain"
 )
 
-// A Change is what becomes of one machine or activity.
+// A Change is what becomes of one machine, activity or trigger.
 type Change struct {
 	Action Action `json:"action"`
-	// Kind is "machine" or "activity".
+	// Kind is "machine", "activity" or a [wire.TriggerKind].
 	Kind    string   `json:"kind"`
 	Name    string   `json:"name"`
 	ARN     string   `json:"arn"`
@@ -102,8 +102,16 @@ func (g *region) newResource(stack *Stack, named arn.ARN) *resource {
 	}
 	return &resource{
 		Change: Change{Kind: kind, Name: named.Name(), ARN: named.String(), Stack: stack.Name},
-		region: g, stack: stack, tags: tags{}, willManage: managed{},
+		region: g, stack: stack, stage: machineStage,
+		tag: wire.TagResource, untag: wire.UntagResource, tags: tags{}, willManage: managed{},
 	}
+}
+
+// newNamed keeps a name that is not valid as it is, for the server to refuse.
+func (g *region) newNamed(stack *Stack, kind arn.Kind, name string) *resource {
+	r := g.newResource(stack, g.place.Named(kind, name))
+	r.Name = name
+	return r
 }
 
 // NewPlan compares the stacks with the server, and changes nothing.
@@ -114,14 +122,12 @@ func NewPlan(ctx context.Context, stacks []Stack, options Options) (*Plan, error
 	p := &Plan{options: options}
 	regions := map[string]*region{}
 	var planners []func(context.Context) error
-	add := func(s *Stack, kind arn.Kind, name string, plan func(*resource, context.Context) error) {
-		g := regions[s.Region]
-		r := g.newResource(s, g.place.Named(kind, name))
-		if r.Name = name; g.planned[r.ARN] {
+	add := func(r *resource, plan func(*resource, context.Context) error) {
+		if r.planned[r.ARN] {
 			p.Problems = append(p.Problems, Note{r.subject(), "two resources have this name"})
 			return
 		}
-		g.planned[r.ARN], p.resources = true, append(p.resources, r)
+		r.planned[r.ARN], p.resources = true, append(p.resources, r)
 		planners = append(planners, func(ctx context.Context) error {
 			if err := r.noteRefusal(plan(r, ctx)); err != nil {
 				return err
@@ -138,13 +144,17 @@ func NewPlan(ctx context.Context, stacks []Stack, options Options) (*Plan, error
 			}
 			regions[s.Region] = opened
 		}
-		p.checkAccount(s, regions[s.Region].place)
+		g := regions[s.Region]
+		p.checkAccount(s, g.place)
 		p.Skipped = append(p.Skipped, s.Skipped...)
 		for _, a := range s.Activities {
-			add(s, arn.Activity, a.Name, func(r *resource, ctx context.Context) error { return r.planActivity(ctx, a) })
+			add(g.newNamed(s, arn.Activity, a.Name), func(r *resource, ctx context.Context) error { return r.planActivity(ctx, a) })
 		}
 		for _, m := range s.Machines {
-			add(s, arn.StateMachine, m.Name, func(r *resource, ctx context.Context) error { return r.planMachine(ctx, m) })
+			add(g.newNamed(s, arn.StateMachine, m.Name), func(r *resource, ctx context.Context) error { return r.planMachine(ctx, m) })
+		}
+		for _, t := range s.Triggers {
+			add(g.newTrigger(s, t.Kind, t.ARN), func(r *resource, ctx context.Context) error { return r.planTrigger(ctx, t) })
 		}
 	}
 	if err := each(planners, func(_ int, plan func(context.Context) error) error { return plan(ctx) }); err != nil {

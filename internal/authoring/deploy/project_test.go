@@ -172,7 +172,7 @@ func TestRealApplicationsDeploy(t *testing.T) {
 	deployed := 0
 	for i, a := range applications {
 		s.client = s.clientOf(keys[i])
-		path, values := filepath.Join(dir, "samples", a.ID, a.Template), template.Options{Parameters: a.Parameters}
+		path, values := filepath.Join(dir, "samples", a.ID, a.Template), template.Options{Stack: "app", Parameters: a.Parameters}
 		if _, err := s.deployProject(path, values); err != nil {
 			t.Logf("%s: %.300s", a.ID, err)
 			if !errors.As(err, new(*template.UnknownError)) && !hasInvalidDefinition(t, path, values) {

@@ -33,7 +33,11 @@ func (g *region) planRemovals(ctx context.Context, stacks []Stack) ([]*resource,
 		}
 		return r.checkSteps(ctx)
 	})
-	return slices.DeleteFunc(removed, func(r *resource) bool { return r == nil || r.Action == "" && len(r.problems) == 0 }), err
+	if err != nil {
+		return nil, err
+	}
+	triggers, err := g.planTriggerRemovals(ctx, stacks)
+	return append(slices.DeleteFunc(removed, func(r *resource) bool { return r == nil || r.Action == "" && len(r.problems) == 0 }), triggers...), err
 }
 
 func (r *resource) planRemoval(ctx context.Context) error {

@@ -10,11 +10,14 @@ import (
 	"github.com/stepstead/stepstead/internal/api/wire"
 )
 
-// A resource is the plan for one machine or activity.
+// A resource is the plan for one machine, activity or trigger.
 type resource struct {
 	Change
 	*region
 	stack *Stack
+	stage stage
+	// tag and untag are the operations for its kind.
+	tag, untag wire.Operation[wire.TagsInput, wire.Empty]
 	// definition is the one that is wanted. It is empty for an activity and for a removal.
 	definition string
 
@@ -28,6 +31,15 @@ type resource struct {
 	// awaitsDeletion says that an earlier machine of this name is still being deleted.
 	awaitsDeletion bool
 }
+
+// A stage is a group of resources that are applied together. Each may need those of the stages before it.
+type stage int
+
+const (
+	busStage stage = iota // and whatever else only serves triggers
+	machineStage
+	triggerStage
+)
 
 // A step is one request, or one wait. Its check is nil if there is nothing left to check.
 type step struct {
@@ -78,7 +90,11 @@ func (r *resource) checkSteps(ctx context.Context) error {
 		if err := r.noteRefusal(err); err != nil {
 			return err
 		}
-		r.needs = append(r.needs, checked.Needs...)
+		for _, need := range checked.Needs {
+			if r.stack.applies(need) {
+				r.needs = append(r.needs, need)
+			}
+		}
 	}
 	return nil
 }

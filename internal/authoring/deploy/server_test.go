@@ -24,6 +24,7 @@ import (
 	"github.com/stepstead/stepstead/internal/engine/enginetest"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/store"
+	"github.com/stepstead/stepstead/internal/trigger"
 )
 
 const (
@@ -44,6 +45,7 @@ func newServer(t *testing.T, configure ...func(*api.Options)) *server {
 	t.Helper()
 	db := enginetest.Open(t, store.Options{Throwaway: true})
 	options := api.Options{Engine: engine.New(db.Store, engine.Options{}), CheckTask: integration.CheckTask}
+	options.Triggers = trigger.New(trigger.Options{Engine: options.Engine, Buses: trigger.NewBuses(nil), Checker: integration.New(integration.Options{})})
 	for _, f := range configure {
 		f(&options)
 	}

@@ -1,4 +1,4 @@
-// Package deploy makes a server's state machines and activities match a project's, or an account's.
+// Package deploy makes a server's state machines, activities and triggers match a project's, or an account's.
 // It is a client of the API and keeps no state of its own.
 //
 // [FromProject] and [Source.Read] say what is wanted. [NewPlan] compares that with the server, lists the
@@ -22,6 +22,7 @@ type Stack struct {
 	Account, Region string
 	Machines        []Machine
 	Activities      []Activity
+	Triggers        []*template.Trigger
 	Skipped         []Note
 	// Unread has the logical ids of the resources and files that are skipped whole. What came from one is not deleted.
 	Unread []string
@@ -80,7 +81,7 @@ type Note struct {
 // FromProject returns the stacks of a project.
 func FromProject(project *template.Project) (stacks []Stack) {
 	for _, from := range project.Stacks {
-		s := Stack{Name: from.Name, Account: from.Account, Region: from.Region}
+		s := Stack{Name: from.Name, Account: from.Account, Region: from.Region, Triggers: from.Triggers}
 		for _, m := range from.Machines {
 			s.Machines = append(s.Machines, machineOf(m))
 		}

@@ -29,7 +29,7 @@ func TrialName(m *template.Machine) string {
 var startsExecutions = regexp.MustCompile(`:start(Sync)?Execution`)
 
 // Siblings deploys what a machine may need on a throwaway server: its whole project, or the definitions in the
-// folder of its file. It says what it left out because that is broken. The resources get no KMS keys.
+// folder of its file. It says what it left out because that is broken. The resources get no KMS keys, and no triggers.
 func Siblings(ctx context.Context, project *template.Project, main *template.Machine, values template.Options, api func(region string) wire.Client) (leftOut []string, err error) {
 	stacks, broken := FromProject(project), project.Broken
 	if project.IsDefinition {
@@ -40,7 +40,8 @@ func Siblings(ctx context.Context, project *template.Project, main *template.Mac
 		machines, broken = readNeighbours(ctx, main.Position.File, values)
 		stacks[0].Machines = append(stacks[0].Machines, machines...)
 	}
-	for _, s := range stacks {
+	for j, s := range stacks {
+		stacks[j].Triggers = nil
 		for i := range s.Machines {
 			s.Machines[i].Encryption = nil
 		}

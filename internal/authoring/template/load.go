@@ -47,7 +47,7 @@ func Load(ctx context.Context, path string, options Options) (*Project, error) {
 	l := &loader{
 		ctx: ctx, options: options, project: &Project{}, defaultName: folderName(path, isFolder),
 		files: map[string]*node{}, assets: map[string]map[string]string{}, roles: map[string]*resource{},
-		machines: map[string]*Machine{}, usedFlags: map[string]bool{}, skipped: map[skippedKey]bool{},
+		machines: map[string]*Machine{}, triggers: map[string]*Trigger{}, usedFlags: map[string]bool{}, skipped: map[skippedKey]bool{},
 	}
 	err = l.require(func() {
 		if isFolder {
@@ -162,12 +162,11 @@ func (l *loader) addResources() {
 		for _, r := range s.resources {
 			switch {
 			case l.err != nil:
-			case r.mayBeTrigger():
-				r.skipTrigger()
 			case r.kind == "":
 				r.skipWhole("it has no Type")
 			default:
 				r.checkSpelling()
+				r.addTriggers()
 			}
 		}
 	}
@@ -213,20 +212,11 @@ func (l *loader) checkFlags(path string) error {
 	return nil
 }
 
-// isReferredTo reports whether a policy or a trigger needs a key of --resource. Those are otherwise evaluated only on demand.
+// isReferredTo reports whether a policy needs a key of --resource. Policies are otherwise evaluated only on demand.
 func (l *loader) isReferredTo(key string) bool {
 	standIns := l.project.StandIns
-	for _, m := range l.project.Machines() {
-		if m.role != nil {
-			_, _ = m.role()
-		}
-	}
-	for _, s := range l.project.Stacks {
-		for _, skipped := range s.Skipped {
-			if skipped.Trigger != nil {
-				_, _ = skipped.Trigger.Properties()
-			}
-		}
+	for _, role := range l.project.declaredRoles() {
+		_, _ = role.evaluate()
 	}
 	l.project.StandIns = standIns
 	return l.usedFlags[key]

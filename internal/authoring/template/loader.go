@@ -38,6 +38,7 @@ type loader struct {
 	assets      map[string]map[string]string // by folder, then by S3 key
 	roles       map[string]*resource         // by ARN, once that has been evaluated
 	machines    map[string]*Machine          // by ARN
+	triggers    map[string]*Trigger          // by ARN
 	exports     map[string]export
 	attached    map[string][]*resource // policies, by the name of a role
 	usedFlags   map[string]bool        // the keys of Options.Resources

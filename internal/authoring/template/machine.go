@@ -52,22 +52,20 @@ func (r *resource) addMachine() {
 	if tracing := r.allow(r.resolve(r.property(d.tracing)), "Enabled"); tracing != nil {
 		m.Tracing = &wire.Tracing{Enabled: r.boolean(tracing.Get("Enabled"))}
 	}
-	if role := r.roles[m.RoleARN]; role != nil {
-		m.role = func() (Role, error) { return role.roleDeclaration(m.RoleARN) }
-	}
+	m.roles = r.definedRole(m.RoleARN)
 	if other := r.machines[m.ARN]; other != nil {
 		r.fail(r.key, "%s has the same name as %s at %v: %s", r.id, other.LogicalID, other.Position, m.Name)
 	}
 	r.machines[m.ARN], r.result.Machines = m, append(r.result.Machines, m)
 
 	if r.kind == samMachineType {
-		r.addSAMResources(m)
+		r.addSAMResources()
 	} else if name := r.property("Name"); name != nil {
 		r.skipProperty(name, "Name", "StateMachineName names this type of machine")
 	}
 }
 
-func (r *resource) addSAMResources(m *Machine) {
+func (r *resource) addSAMResources() {
 	if version := r.generate("Version"); version != nil {
 		version.addVersion()
 		r.generate(".Alias").addAlias()
@@ -80,7 +78,6 @@ func (r *resource) addSAMResources(m *Machine) {
 	if n := r.property("PermissionsBoundary"); n != nil {
 		r.skipProperty(n, "PermissionsBoundary", "no role is created")
 	}
-	r.skipEvents(m)
 }
 
 func (r *resource) addActivity() {

@@ -1,7 +1,7 @@
 // Package template reads what a project would deploy to Step Functions. A project is a SAM or
 // CloudFormation template, a CDK assembly, or a folder of definitions.
 //
-// [Load] evaluates a project's state machines, versions, aliases and activities, and only as much
+// [Load] evaluates a project's state machines, versions, aliases, activities and triggers, and only as much
 // of the rest as they refer to. So a mistake in an unrelated resource stops nothing. Other resources
 // are never created: a reference to one gives the name or ARN that it has, or would have, at AWS.
 package template
@@ -45,6 +45,7 @@ type Stack struct {
 	Account, Region string
 	Machines        []*Machine
 	Activities      []*Activity
+	Triggers        []*Trigger
 	Skipped         []Skipped
 }
 
@@ -76,7 +77,7 @@ type Machine struct {
 	// Retain says that its DeletionPolicy forbids deleting it.
 	Retain bool
 
-	role func() (Role, error) // nil unless the project defines the role
+	roles []declaredRole // empty unless the project defines its role
 }
 
 // IsExpress reports whether the machine's type is EXPRESS.
@@ -125,22 +126,37 @@ type Skipped struct {
 	// Property is a path such as "Events.Nightly". It is empty if the whole resource is skipped.
 	Property string
 	Reason   string
-	// Trigger is set for a rule, a schedule, a pipe or an API that starts a machine.
-	Trigger *Trigger
 }
 
 func (s Skipped) String() string {
 	return fmt.Sprintf("%v: skipped %s (%s): %s", s.Position, dotted(s.LogicalID, s.Property), s.Type, s.Reason)
 }
 
-// A Trigger starts a machine.
+// A Trigger is a rule, a schedule, a pipe or a webhook, or else a bus, a group or an API destination that those need.
 type Trigger struct {
-	// Type is a resource's type, or that of a SAM event, such as ScheduleV2.
-	Type string
-	// Machine is the machine that has the SAM event. It is nil for a resource, whose properties name its targets.
-	Machine *Machine
-	// Properties evaluates the trigger's properties.
-	Properties func() (jsontext.Value, error)
+	Resource
+	Kind      wire.TriggerKind
+	Name, ARN string
+	Enabled   bool
+	// Settings are the members of the request that creates it, as JSON, but for its name, state and tags.
+	Settings map[string]any
+	// Targets are a rule's, as JSON.
+	Targets []map[string]any
+	// Webhook takes the place of Settings.
+	Webhook wire.WebhookSettings
+	Tags    []wire.Tag
+	// Retain says that its DeletionPolicy forbids deleting it.
+	Retain bool
+	// IsAtAWS says that its stack is deployed there too.
+	IsAtAWS bool
+
+	roles []declaredRole
+}
+
+// A declaredRole is a role whose policies are not yet evaluated.
+type declaredRole struct {
+	arn      string
+	evaluate func() (Role, error)
 }
 
 // A Role is an element of the configuration's "roles".
@@ -222,22 +238,33 @@ func (p *Project) Machine(selector string) (*Machine, error) {
 	}
 }
 
-// Roles returns a declaration for each machine's role that the project defines. Policies are evaluated
-// only now, so that they cannot stop a deployment that does not ask for them.
+// Roles returns a declaration for each role of a machine or a trigger that the project defines. Policies are
+// evaluated only now, so that they cannot stop a deployment that does not ask for them.
 func (p *Project) Roles() ([]Role, error) {
 	var roles []Role
-	declared := map[string]bool{}
-	for _, m := range p.Machines() {
-		if m.role == nil || declared[m.RoleARN] {
+	for _, declared := range p.declaredRoles() {
+		if slices.ContainsFunc(roles, func(r Role) bool { return r.ARN == declared.arn }) {
 			continue
 		}
-		role, err := m.role()
+		role, err := declared.evaluate()
 		if err != nil {
 			return nil, err
 		}
-		roles, declared[m.RoleARN] = append(roles, role), true
+		roles = append(roles, role)
 	}
 	return roles, nil
+}
+
+func (p *Project) declaredRoles() (roles []declaredRole) {
+	for _, s := range p.Stacks {
+		for _, m := range s.Machines {
+			roles = append(roles, m.roles...)
+		}
+		for _, t := range s.Triggers {
+			roles = append(roles, t.roles...)
+		}
+	}
+	return roles
 }
 
 // Redact hides the values of NoEcho parameters and of secrets. Errors and diagnostics from this package are

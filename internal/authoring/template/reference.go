@@ -203,3 +203,25 @@ func (s *stack) target(n *node) *resource {
 	}
 	return nil
 }
+
+// referredTo returns a resource of a type that a node refers to anywhere within it, or nil.
+func (s *stack) referredTo(n *node, kind string) *resource {
+	if n == nil {
+		return nil
+	}
+	ids := []string{n.Text}
+	for _, groups := range subVariable.FindAllStringSubmatch(n.Text, -1) {
+		ids = append(ids, groups[1])
+	}
+	for _, id := range ids {
+		if r := s.byID[strings.Split(id, ".")[0]]; r != nil && r.kind == kind {
+			return r
+		}
+	}
+	for _, e := range n.Entries {
+		if r := s.referredTo(e.Value, kind); r != nil {
+			return r
+		}
+	}
+	return nil
+}

@@ -42,8 +42,21 @@ func (r *resource) roleDeclaration(arn string) (Role, error) {
 			p.omit(boundary, "the permissions boundary")
 		}
 	})
+	return p.role(arn), err
+}
+
+func (p *rolePolicy) role(arn string) Role {
 	document := `{"Version":"2012-10-17","Statement":[` + strings.Join(p.statements, ",") + `]}`
-	return Role{ARN: arn, Policy: jsontext.Value(document), Omitted: p.omitted}, err
+	return Role{ARN: arn, Policy: jsontext.Value(document), Omitted: p.omitted}
+}
+
+// definedRole returns the role with an ARN, or nothing if the project does not define it.
+func (l *loader) definedRole(arn string) []declaredRole {
+	role := l.roles[arn]
+	if role == nil {
+		return nil
+	}
+	return []declaredRole{{arn, func() (Role, error) { return role.roleDeclaration(arn) }}}
 }
 
 // attachedPolicies returns the policies and connectors that are resources of their own and name a role.

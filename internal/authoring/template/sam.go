@@ -56,6 +56,8 @@ func (r *resource) generate(ending string) *resource {
 	case ending == ".Stage" && (r.kind == "AWS::Serverless::Api" || r.kind == "AWS::Serverless::HttpApi"):
 		name := cmp.Or(r.property("StageName"), source.NewString(r.key.Position, "$default"))
 		return made(ending, "AWS::ApiGateway::Stage", object(r.key, "StageName", name))
+	case isMachine && r.property("Events").Get(ending) != nil:
+		return r.resourceOfEvent(source.Entry{Key: source.NewString(r.key.Position, ending), Value: r.property("Events").Get(ending)})
 	default:
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/value"
+	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/authoring/template"
 )
 
@@ -31,7 +32,7 @@ func inFolder(t testing.TB, archive string) {
 
 func compact(t testing.TB, v any) string {
 	t.Helper()
-	text, err := json.Marshal(v)
+	text, err := json.Marshal(v, json.Deterministic(true))
 	require.NoError(t, err)
 	return string(text)
 }
@@ -63,12 +64,16 @@ func describe(t testing.TB, p *template.Project) string {
 		for _, a := range s.Activities {
 			fmt.Fprintln(&out, "activity", a.ARN, a.Tags)
 		}
+		for _, trigger := range s.Triggers {
+			fmt.Fprintln(&out, trigger.Kind, trigger.LogicalID, trigger.ARN, trigger.Enabled, trigger.Tags)
+			fmt.Fprintln(&out, " ", compact(t, struct {
+				Settings map[string]any       `json:",omitempty"`
+				Targets  []map[string]any     `json:",omitempty"`
+				Webhook  wire.WebhookSettings `json:",omitzero"`
+			}{trigger.Settings, trigger.Targets, trigger.Webhook}))
+		}
 		for _, skipped := range s.Skipped {
 			fmt.Fprintln(&out, skipped)
-			if skipped.Trigger != nil {
-				properties, err := skipped.Trigger.Properties()
-				fmt.Fprintln(&out, " ", skipped.Trigger.Type, string(properties), err)
-			}
 		}
 	}
 	roles, err := p.Roles()

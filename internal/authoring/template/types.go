@@ -95,14 +95,14 @@ var resourceTypes = map[string]resourceType{
 	"AWS::Logs::LogGroup":    byName("LogGroupName", "logs", "log-group:{name}:*", 512).alsoWritten(regional("logs", "log-group:{name}")),
 	"AWS::CloudWatch::Alarm": byName("AlarmName", "cloudwatch", "alarm:{name}", 0),
 
-	"AWS::Events::EventBus": byName("Name", "events", "event-bus/{name}", 0),
-	"AWS::Events::Rule":     byName("Name", "events", "rule/{EventBusName}{name}", 64).alsoWritten("{any}|{name}"),
-	// Stepstead finds a connection by its name, so any id will do.
-	"AWS::Events::Connection":       byName("Name", "events", "connection/{name}/{id}", 64).and(attributes{"ArnForPolicy": regional("events", "connection/{name}")}),
-	"AWS::Events::ApiDestination":   {name: "Name", longest: 64, attributes: attributes{"ArnForPolicy": regional("events", "api-destination/{name}")}},
-	"AWS::Scheduler::Schedule":      byName("Name", "scheduler", "schedule/{GroupName}/{name}", 64),
-	"AWS::Scheduler::ScheduleGroup": byName("Name", "scheduler", "schedule-group/{name}", 64),
-	"AWS::Pipes::Pipe":              byName("Name", "pipes", "pipe/{name}", 64),
+	busType:  byName("Name", "events", "event-bus/{name}", 0),
+	ruleType: byName("Name", "events", "rule/{EventBusName}{name}", 64).alsoWritten("{any}|{name}"),
+	// Stepstead finds a connection or an API destination by its name, so any id will do.
+	"AWS::Events::Connection": byName("Name", "events", "connection/{name}/{id}", 64).and(attributes{"ArnForPolicy": regional("events", "connection/{name}")}),
+	destinationType:           byName("Name", "events", "api-destination/{name}/{id}", 64).and(attributes{"ArnForPolicy": regional("events", "api-destination/{name}")}),
+	scheduleType:              byName("Name", "scheduler", "schedule/{GroupName}/{name}", 64),
+	groupType:                 byName("Name", "scheduler", "schedule-group/{name}", 64),
+	pipeType:                  byName("Name", "pipes", "pipe/{name}", 64),
 
 	// Only AWS knows the revision that ends the ARN of a task or job definition. Without one, the ARN means the latest.
 	"AWS::ECS::Cluster":         byName("ClusterName", "ecs", "cluster/{name}", 0),
