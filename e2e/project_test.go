@@ -140,7 +140,7 @@ func TestMovingFromMoto(t *testing.T) {
 		queue, _ := value.Member[string](m.call(t, "sqs", "CreateQueue", `{"QueueName": "Shop-Approvals8537C562"}`), "QueueUrl")
 		assembly, err := filepath.Abs("testdata/cdk.out")
 		check(t, err)
-		d.wantPrinted(t, []string{"deploy", assembly}, "3 to create", "need function Shop-Refund532F98F3", "skip NightlyC44EE0A7")
+		d.wantPrinted(t, []string{"deploy", assembly}, "5 to create", "need function Shop-Refund532F98F3", "create rule Shop-NightlyC44EE0A7")
 		d.wantPrinted(t, []string{"deploy", assembly, "--prune"}, "Nothing to change")
 
 		order := d.startNamed(t, "Shop-Order702A5B72", `{"id": "1042"}`)

@@ -30,7 +30,7 @@ func TestTerraform(t *testing.T) {
 	t.Parallel()
 	terraform, provider := testenv.Program(t, "tofu", "terraform"), testenv.Program(t, "terraform-provider-aws")
 	runScripts(t, testscript.Params{
-		Files: []string{"testdata/clients/terraform.txtar"},
+		Files: []string{"testdata/clients/terraform.txtar", "testdata/clients/terraformtriggers.txtar"},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("TERRAFORM", terraform)
 			env.Setenv("PROVIDER", provider)
