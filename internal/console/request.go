@@ -129,8 +129,12 @@ type errorPage struct {
 
 // Back returns the page of what a form was about, or nil.
 func (p *errorPage) Back() *crumb {
-	crumbs := p.Crumbs(p.request.word("arn"))
-	if last := crumbs[len(crumbs)-1]; p.OfForm && last.URL != "" {
+	subject := p.request.word("arn")
+	if !p.OfForm || subject == "" {
+		return nil
+	}
+	crumbs := p.Crumbs(subject)
+	if last := crumbs[len(crumbs)-1]; last.URL != "" {
 		return &last
 	}
 	return nil
