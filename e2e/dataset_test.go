@@ -6,8 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -54,10 +52,7 @@ func (e execution) exported(t *testing.T, s3 aws.Config) string {
 
 // stalling passes requests on to a server, but holds back the second half of a whole object until the gate closes.
 func stalling(t *testing.T, endpoint string, gate <-chan struct{}) string {
-	target, err := url.Parse(endpoint)
-	check(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.FlushInterval = -1
+	proxy := testenv.ReverseProxyTo(endpoint)
 	proxy.ModifyResponse = func(response *http.Response) error {
 		select {
 		case <-gate:

@@ -46,7 +46,7 @@ func TestTheEventsOfASAMMachineFire(t *testing.T) {
 
 	webhook, err := wire.DescribeWebhook.Call(t.Context(), api, wire.DescribeWebhookInput{WebhookName: wire.WebhookName{Name: "Shop/start"}, RevealSecret: true})
 	check(t, err)
-	for secret, want := range map[string]int{"wrong": http.StatusUnauthorized, webhook.Secret: http.StatusOK} {
+	for secret, want := range map[string]int{"wrong": http.StatusForbidden, webhook.Secret: http.StatusOK} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, endpoint+webhook.Path, strings.NewReader(`{"by":"webhook"}`))
 		check(t, err)
 		request.Header.Set("Authorization", "Bearer "+secret)

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/stepstead/stepstead/internal/api"
 	"github.com/stepstead/stepstead/internal/api/apitest"
 	"github.com/stepstead/stepstead/internal/console"
+	"github.com/stepstead/stepstead/internal/testenv"
 )
 
 const waits = `{"StartAt":"Rest","States":{"Rest":{"Type":"Wait","Seconds":3600,"End":true}}}`
@@ -57,7 +56,7 @@ func TestSignInNeedsHTTPSWhichAProxyMayEnd(t *testing.T) {
 	b := newBrowser(t, chromedp.Flag("host-resolver-rules", "MAP stepstead.test 127.0.0.1"),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("ignore-certificate-errors", true))
 	plain := newAccount(t, "us-east-1").guard()
-	proxy := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(must(url.Parse(plain))))
+	proxy := httptest.NewTLSServer(testenv.ReverseProxyTo(plain))
 	defer proxy.Close()
 	named := strings.NewReplacer("127.0.0.1", "stepstead.test").Replace
 

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"flag"
@@ -10,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,21 +89,7 @@ func testClusterConformance(t *testing.T) {
 func roundRobin(t *testing.T, addresses []string) string {
 	t.Helper()
 	var turn atomic.Int64
-	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		// The Host header is signed, and stays.
-		r.Out.URL.Scheme, r.Out.URL.Host = "http", addresses[turn.Add(1)%int64(len(addresses))]
-	}}
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// The server closes a request's body when the reply begins. If the proxy
-		// is still reading that body, it breaks off the reply. So it gets a copy.
-		body, err := io.ReadAll(r.Body)
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		proxy.ServeHTTP(w, r)
-	}))
+	front := httptest.NewServer(testenv.ReverseProxy(func() string { return "http://" + addresses[turn.Add(1)%int64(len(addresses))] }))
 	t.Cleanup(func() {
 		front.CloseClientConnections() // long polls
 		front.Close()

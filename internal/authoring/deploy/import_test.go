@@ -8,8 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -20,6 +18,7 @@ import (
 
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/authoring/deploy"
+	"github.com/stepstead/stepstead/internal/testenv"
 )
 
 func read(t *testing.T, endpoint string, filter deploy.Filter) deploy.Stack {
@@ -88,7 +87,7 @@ func TestAnImportPagesAndOutlastsAThrottle(t *testing.T) {
 	from := newServer(t)
 	from.deploy(false, stack("shop", live(machine("a", 1), "live", "beta"), machine("b", 1), machine("c", 1), machine("other", 1)))
 	var requests atomic.Int32
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(from.url)))
+	proxy := testenv.ReverseProxyTo(from.url)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if requests.Add(1) == 2 {
 			http.Error(w, `{"__type": "ThrottlingException", "message": "Rate exceeded"}`, http.StatusBadRequest)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +18,7 @@ import (
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/integration/dataset/datasettest"
+	"github.com/stepstead/stepstead/internal/testenv"
 )
 
 type minio struct {
@@ -61,11 +60,7 @@ func (m minio) flaky(t *testing.T) *Client {
 
 // behind returns a Client that reaches MinIO through a proxy.
 func (m minio) behind(t *testing.T, proxy func(store http.Handler) http.Handler) *Client {
-	target, err := url.Parse(*m.config.BaseEndpoint)
-	if err != nil {
-		t.Fatal(err)
-	}
-	client := serve(t, proxy(httputil.NewSingleHostReverseProxy(target)))
+	client := serve(t, proxy(testenv.ReverseProxyTo(*m.config.BaseEndpoint)))
 	client.access = m.client.access
 	return client
 }
