@@ -20,6 +20,13 @@ var examples = map[string][]string{
 		`stepstead run order.asl.json --mock-config mocks.json --test-case OutOfStock`,
 		`stepstead run order.asl.json --endpoint http://127.0.0.1:8083   # to see it in the console`,
 	},
+	"stepstead webhook": {
+		`stepstead webhook secret shop/orders`,
+	},
+	"stepstead webhook secret": {
+		`stepstead webhook secret shop/orders`,
+		`stepstead webhook secret shop/orders --rotate`,
+	},
 	"stepstead validate": {
 		`stepstead validate --strict statemachines/*.asl.json`,
 		`stepstead validate claim.asl.yaml --var Queue=claims --express --json`,

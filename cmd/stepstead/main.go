@@ -55,7 +55,7 @@ func newRootCommand() *cobra.Command {
 	addGroup(root, "On your machine:", newDevCommand(), newRunCommand(), newValidateCommand(), newTestCommand(), newGraphCommand())
 	addGroup(root, "On a running server:", newDeployCommand(), newImportCommand(), newStartCommand(), newDescribeCommand(), newHistoryCommand(),
 		newRecordCommand(), newExecutionsCommand(), newRedriveCommand(), newEraseCommand(),
-		newMachinesCommand(), newPauseCommand(), newResumeCommand(), newCapCommand())
+		newMachinesCommand(), newPauseCommand(), newResumeCommand(), newCapCommand(), newWebhookCommand())
 	addGroup(root, "In production:", newServeCommand(), newWorkerCommand(), newMigrateCommand(), newRetentionCommand(), newKeyCommand(),
 		newDoctorCommand(), newPromoteCommand(), newReplayCommand(), newRestoredCommand())
 	addHelp(root)

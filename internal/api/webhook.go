@@ -147,7 +147,7 @@ func (c *call) putWebhook(ctx context.Context, in wire.PutWebhookInput) (out wir
 		if old != nil {
 			w.Secret = cmp.Or(w.Secret, old.Secret)
 		}
-		w.Secret = cmp.Or(w.Secret, rand.Text()+rand.Text())
+		w.Secret = cmp.Or(w.Secret, rand.Text())
 		return w, nil
 	})
 	if err == nil && len(tags) > 0 {
