@@ -33,6 +33,7 @@ func TestChaos(t *testing.T) {
 	s := startSite(t)
 	s.variables = append(s.variables, noisySlots)
 	l := newLoad(s.cloud)
+	triggers := newTriggerLoad(t, s, l)
 	victims := []victim{
 		s.replicaVictim(t, "serve", l.serves[0].Store), s.replicaVictim(t, "serve", l.serves[1].Store),
 		s.replicaVictim(t, "worker", nil), s.replicaVictim(t, "worker", nil),
@@ -40,6 +41,7 @@ func TestChaos(t *testing.T) {
 		{kind: "PostgreSQL", kill: s.postgres.Crash, restart: s.postgres.Restart},
 	}
 	l.begin(t, &s.installation)
+	triggers.begin(t, &s.installation)
 	neighbour := startNoisyNeighbour(t, s)
 
 	began, killed := time.Now(), map[string]int{}
@@ -66,10 +68,12 @@ func TestChaos(t *testing.T) {
 		}
 	}
 	calm := time.Now()
+	close(triggers.stopped)
 	l.await(t, "every start to be acknowledged", l.unacknowledged)
 	settled := shrinks(func() int { return l.running(t) })
 	ended := time.Now()
 	neighbour.stop(t)
+	triggers.finish(t)
 	e := l.finish(t)
 
 	t.Logf("seed %d; %d pauses and %d kills in %s: %v", *chaosSeed, paused, total(killed), calm.Sub(began).Round(time.Second), killed)
