@@ -70,6 +70,11 @@ func (c *call) putEvents(ctx context.Context, in wire.PutEventsInput) (out wire.
 			return out, err
 		}
 	}
+	done, err := c.engine.AwaitStartTurn(ctx, c.busARN(in.Entries[0].EventBusName))
+	if err != nil {
+		return out, err
+	}
+	defer done()
 	return out, c.store.Write(ctx, func(tx *store.Tx) (err error) {
 		for i := 0; i < len(events) && err == nil; i++ {
 			if out.Entries[i].EventID != "" {

@@ -30,3 +30,8 @@ func (t startTurns) take(ctx context.Context, machineARN string) (done func(), e
 	}
 	return func() { turns.Release(1) }, turns.Acquire(ctx, 1)
 }
+
+// AwaitStartTurn is for a caller of [Engine.StartIn], before its write. The ARN is the machine's, or that of whatever picks the machines.
+func (e *Engine) AwaitStartTurn(ctx context.Context, arn string) (done func(), err error) {
+	return e.starts.take(ctx, arn)
+}

@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -23,12 +24,12 @@ func (a *attempt) exchange(ctx context.Context, request awsclient.Request) (*aws
 	if m := a.mapping(); m != nil {
 		return a.askMapping(ctx, m, request)
 	}
-	if a.caller.serves(request.Operation) {
+	if a.isServed(request.Operation) {
 		p, err := a.caller.principalOf(a.Call, toStepstead)
 		if err != nil {
 			return nil, err
 		}
-		return a.caller.client.Call(auth.WithCaller(ctx, p.asCaller(a.Call)), request)
+		return a.caller.inProcess.Call(auth.WithCaller(ctx, p.asCaller(a.Call)), request)
 	}
 	var err error
 	request.Credentials, err = a.authorize(ctx, a.needsOf(request.Operation, request.Input))
@@ -38,9 +39,10 @@ func (a *attempt) exchange(ctx context.Context, request awsclient.Request) (*aws
 	return a.caller.client.Call(ctx, request)
 }
 
-// serves reports whether an operation is answered in this process, which then authorizes it.
-func (c *Caller) serves(operation *model.Operation) bool {
-	return operation.Service.Name == stepFunctionsModel && c.options.StepFunctions != nil
+// isServed reports whether an operation is answered in this process, which then authorizes it.
+func (a *attempt) isServed(operation *model.Operation) bool {
+	options, service := &a.caller.options, operation.Service.Name
+	return options.StepFunctions != nil && !a.AtAWS && (service == stepFunctionsModel || options.OwnEvents && slices.Contains(eventModels, service))
 }
 
 func (a *attempt) asRefusal(operation *model.Operation, err error) error {
@@ -119,7 +121,7 @@ func needsOn(action, service, region string, resources ...string) needs {
 // it. AWS needs no such call, so states:StartExecution on the machine is enough to allow it.
 func (a *attempt) askForChild(ctx context.Context, name string, input *value.Object) (*awsclient.Reply, error) {
 	operation, err := model.LookupOperation(stepFunctionsModel, name)
-	if err != nil || !a.caller.serves(operation) {
+	if err != nil || !a.isServed(operation) {
 		return a.ask(ctx, name, input)
 	}
 	p, err := a.caller.principalOf(a.Call, toStepstead)
@@ -133,7 +135,7 @@ func (a *attempt) askForChild(ctx context.Context, name string, input *value.Obj
 	caller := p.asCaller(a.Call)
 	child.Resource = "" // leaves the partition, region and account
 	caller.Unrestricted = child.String() == p.ARN("states", "") || p.unchecked
-	return a.caller.client.Call(auth.WithCaller(ctx, caller), a.request(operation, input))
+	return a.caller.inProcess.Call(auth.WithCaller(ctx, caller), a.request(operation, input))
 }
 
 // ToStart returns what a role must be allowed in order to start a machine, a version or an alias.

@@ -8,6 +8,9 @@ import (
 	"github.com/stepstead/stepstead/asl/value"
 )
 
+// eventModels are the services that [Options.OwnEvents] takes from AWS.
+var eventModels = []string{"eventbridge", "scheduler"}
+
 var eventBridgeService = service{
 	name: "events", model: "eventbridge", errorPrefix: "EventBridge", javaClient: "AmazonEventBridge",
 	actions: []action{{name: "putEvents", callback: true, submit: putEvents}},

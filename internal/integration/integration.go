@@ -44,6 +44,8 @@ type Options struct {
 	// StepFunctions serves nested executions and the aws-sdk:sfn actions, in
 	// process, as the auth.Caller in their context. Without it they go to AWS.
 	StepFunctions http.Handler
+	// OwnEvents has StepFunctions serve the calls to EventBridge and Scheduler too.
+	OwnEvents bool
 	// HTTP carries out http:invoke.
 	HTTP task.Caller
 	// HasConnection reports whether HTTP knows a connection, for [Caller.Needs].
@@ -57,10 +59,11 @@ type Options struct {
 // A Caller is the [task.Caller] of every Resource but an activity. It is safe
 // for concurrent use.
 type Caller struct {
-	options  Options
-	client   *awsclient.Client
-	sessions *sessions
-	missing  *missingJobs
+	options Options
+	// client calls AWS, and inProcess calls Options.StepFunctions.
+	client, inProcess *awsclient.Client
+	sessions          *sessions
+	missing           *missingJobs
 }
 
 var _ task.Caller = (*Caller)(nil)
@@ -68,13 +71,13 @@ var _ task.Caller = (*Caller)(nil)
 // New returns a Caller.
 func New(options Options) *Caller {
 	var handlers []awsclient.Option
-	if options.StepFunctions != nil {
-		handlers = append(handlers, awsclient.WithHandler(stepFunctionsModel, options.StepFunctions))
+	for _, service := range append([]string{stepFunctionsModel}, eventModels...) {
+		handlers = append(handlers, awsclient.WithHandler(service, options.StepFunctions))
 	}
 	anonymous := options.AWS
 	anonymous.Credentials = nil // each call gets its credentials from authorize
-	client := awsclient.New(anonymous, handlers...)
-	return &Caller{options: options, client: client, sessions: newSessions(client, options), missing: newMissingJobs()}
+	client := awsclient.New(anonymous)
+	return &Caller{options: options, client: client, inProcess: awsclient.New(anonymous, handlers...), sessions: newSessions(client, options), missing: newMissingJobs()}
 }
 
 // Submit implements [task.Caller].

@@ -90,15 +90,19 @@ func (s *survey) visit(a *attempt) {
 		s.add("function", name, "is not among the server's functions, so it is called on Lambda")
 		requests, _ := permission.Of(a.operation, object("FunctionName", cmp.Or(at[string](a.parameters, "FunctionName"), a.Resource.ARN)), place)
 		s.requireAtAWS(requests...)
-	case s.caller.serves(a.operation):
+	case a.isServed(a.operation) && a.service.model == stepFunctionsModel:
 		if child := a.childMachine(); a.operation.Name == "StartExecution" && child.Name() != "" {
-			start := policy.Request{Action: "states:StartExecution", Resource: child.Machine().String()}
-			if qualifier := child.Qualifier(); qualifier != "" {
-				start.Context = map[string][]string{policy.MachineQualifier: {qualifier}}
-			}
-			s.require(start)
+			s.require(ToStart(child))
+		}
+	case a.isServed(a.operation):
+		requests, _ := permission.Of(a.operation, a.parameters, place)
+		for _, r := range requests {
+			s.require(r)
 		}
 	default:
+		if slices.Contains(eventModels, a.service.model) {
+			s.add("events", a.service.model, "is called at AWS, and not here, unless the server has the setting events: stepstead")
+		}
 		requests, _ := permission.Of(a.operation, a.parameters, place)
 		s.requireAtAWS(requests...)
 	}

@@ -56,7 +56,7 @@ func startExecution(ctx context.Context, a *attempt) (*value.Object, error) {
 
 func (a *attempt) deniedInProcess(err error) bool {
 	refusal, ok := serviceError(err)
-	return ok && refusal.Code == "AccessDeniedException" && a.caller.serves(a.operation)
+	return ok && refusal.Code == "AccessDeniedException" && a.isServed(a.operation)
 }
 
 // runExpressChild waits for the child as part of submitting it, because nothing

@@ -135,7 +135,7 @@ func (a *attempt) route() Route {
 	default:
 		r.Kind, r.Name = KindService, cmp.Or(a.service.model, a.service.name)
 	}
-	if a.operation != nil && a.caller.serves(a.operation) {
+	if a.operation != nil && a.isServed(a.operation) {
 		r.To = toItself
 	}
 	return r

@@ -50,6 +50,7 @@ func (s *Service) newIntegrations(settings *config.Config) *integrations {
 		AssumeExecutionRole: settings.AssumeExecutionRole,
 		// Nested executions call the API, which in turn needs the caller.
 		StepFunctions: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.api.InProcess().ServeHTTP(w, r) }),
+		OwnEvents:     settings.OwnsEvents(),
 		HTTP:          httptask.New(httptask.Options{Connections: settings.Connections, AllowPrivate: isDev}),
 		Functions:     functions,
 		Queues:        brokers.Queues,

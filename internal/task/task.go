@@ -25,6 +25,8 @@ type Call struct {
 	Parameters string
 	// AssumeRole is the state's Credentials.RoleArn, if it has one.
 	AssumeRole string
+	// AtAWS sends the call to AWS even if Stepstead serves the operation itself.
+	AtAWS bool
 
 	// Key is the same whenever this attempt is submitted, and no other attempt
 	// has it. It is a UUID.

@@ -75,6 +75,7 @@ func (d *Dispatcher) callTarget(ctx context.Context, v *Delivery) error {
 func (d *Dispatcher) submit(ctx context.Context, v *Delivery, r request) (reply any, err error) {
 	call := v.call()
 	call.Parameters, call.Region, call.StartedAt = value.Format(r.parameters), arn.Of(r.about).Region, d.store.Now()
+	call.AtAWS = v.Target.Kind() == ToBus
 	if call.Resource, err = r.resource(); err != nil {
 		return nil, permanent(invalidParameter, "%v", err)
 	}

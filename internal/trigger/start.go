@@ -64,6 +64,11 @@ func (d *Dispatcher) start(ctx context.Context, v *Delivery, alsoWrite func(*sto
 		_, err = d.options.Express.Start(ctx, start)
 		return start.ARN, explainStart(err)
 	}
+	done, err := d.options.Engine.AwaitStartTurn(ctx, start.Revision.MachineARN)
+	if err != nil {
+		return "", err
+	}
+	defer done()
 	return start.ARN, d.store.Write(ctx, func(tx *store.Tx) error {
 		if err := alsoWrite(tx); err != nil {
 			return err

@@ -72,7 +72,8 @@ type Config struct {
 	Endpoint string `koanf:"endpoint"`
 	Region   string `koanf:"region"` // empty leaves it to AWS's own settings
 
-	AssumeExecutionRole bool `koanf:"assume-execution-role"`
+	AssumeExecutionRole bool   `koanf:"assume-execution-role"`
+	Events              string `koanf:"events"`
 
 	Roles       integration.Roles                `koanf:"roles"`
 	Connections map[string]httptask.Connection   `koanf:"connections"`
@@ -116,6 +117,7 @@ const (
 	MaxHistoryEvents    Setting = "max-history-events"
 	ShutdownGrace       Setting = "shutdown-grace"
 	AssumeExecutionRole Setting = "assume-execution-role"
+	Events              Setting = "events"
 	LogLevel            Setting = "log-level"
 	ExecutionLog        Setting = "execution-log"
 	Endpoint            Setting = "endpoint"
@@ -156,6 +158,7 @@ var settings = map[Setting]struct {
 	MaxHistoryEvents:    {initial: "25000", usage: "largest `number` of events in an execution's history, or unlimited"},
 	ShutdownGrace:       {initial: "30s", usage: "`duration` for which work in hand may go on after a signal to stop"},
 	AssumeExecutionRole: {initial: "false", usage: "call AWS as each execution's role, and not as this process", isSwitch: true},
+	Events:              {initial: "aws", usage: "`where` tasks' calls to EventBridge and Scheduler go: aws or stepstead"},
 	LogLevel:            {initial: "info", usage: "least `level` to log: debug, info, warn or error"},
 	ExecutionLog:        {usage: "`file` for the records of machines' own logging, with their data; or /dev/stdout", isPath: true},
 	Endpoint:            {usage: "`URL` of the Step Functions API to call"},
@@ -184,6 +187,9 @@ func SetDefault(flags *pflag.FlagSet, s Setting, initial string) {
 	flags.Lookup(string(s)).DefValue = initial
 }
 
+// OwnsEvents reports whether Stepstead itself answers tasks' calls to EventBridge and Scheduler.
+func (c *Config) OwnsEvents() bool { return c.Events == "stepstead" }
+
 // backlogCeiling keeps max-backlog from overflowing when the API multiplies it.
 const backlogCeiling = 1_000_000_000
 
@@ -210,6 +216,7 @@ func (c *Config) validate() (problems []string) {
 	require(c.MetricsListen == "" || isAddress(c.MetricsListen), MetricsListen, address)
 	require(!strings.Contains(c.DeploymentName, "."), DeploymentName, "a name with no dot")
 	require(c.MaxPayloadSize >= leastPayloadSize && c.MaxPayloadSize <= mostPayloadSize, MaxPayloadSize, "from 256KiB to 16MiB")
+	require(c.Events == "aws" || c.Events == "stepstead", Events, "aws or stepstead")
 	require(c.ShutdownGrace > 0, ShutdownGrace, "positive")
 	require(c.DataDir != "", DataDir, "a directory")
 	require(c.Account == "" || accountID.MatchString(c.Account), Account, "12 digits")

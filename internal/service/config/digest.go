@@ -49,6 +49,7 @@ func (c *Config) Digests() map[string]string {
 		string(Queues):              c.SectionDigests[Queues],
 		string(Topics):              c.SectionDigests[Topics],
 		string(AssumeExecutionRole): strconv.FormatBool(c.AssumeExecutionRole),
+		string(Events):              strconv.FormatBool(c.OwnsEvents()),
 		string(MockConfig):          strconv.FormatBool(c.MockConfig != ""),
 		string(MaxPayloadSize):      fmt.Sprint(c.MaxPayloadSize),
 		string(MaxHistoryEvents):    fmt.Sprint(c.MaxHistoryEvents),

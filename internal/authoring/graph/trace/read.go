@@ -22,6 +22,8 @@ type History struct {
 	Holdups []wire.Holdup
 	// Shortened says that events are missing before the last.
 	Shortened bool
+	// Trigger is nil unless one started the execution.
+	Trigger *wire.Firing
 }
 
 // FirstState returns the state that the execution began in, or "" if it has entered none yet.
@@ -48,7 +50,7 @@ func (h History) Update(ctx context.Context, client wire.Client, executionARN st
 			h = History{} // it was redriven, or another execution now has the name
 			continue
 		}
-		h = History{page.WorkflowID, append(h.Events, page.Events...), page.Holdups, page.Shortened}
+		h = History{page.WorkflowID, append(h.Events, page.Events...), page.Holdups, page.Shortened, page.Trigger}
 		if len(page.Events) == 0 || int64(len(h.Events)) >= page.LastEventID {
 			return h, nil
 		}
