@@ -119,7 +119,8 @@ func (r Recovery) Detach(ctx context.Context) (RecoveryReport, error) {
 	}
 	report, err := r.failUnsafe(ctx, restarts, why, func(tx *store.Tx) (err error) {
 		id, err = tx.RenewInstallation()
-		return errors.Join(err, tx.DisableTriggers())
+		// The deliveries that are pending, even those that announce these failures, are then not made.
+		return errors.Join(err, tx.DisableTriggers(), tx.SaveLostUntil(r.Engine.store.Now()))
 	})
 	report.Installation = id
 	return report, err

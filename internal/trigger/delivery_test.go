@@ -26,12 +26,7 @@ func TestARepeatedFiringStartsOneExecution(t *testing.T) {
 	for i := range 40 {
 		firing.Go(func() {
 			r, v := replicas[i%2], trigger.Delivery{Cause: store.Cause{TriggerARN: eventsPrefix + "rule/a", ID: fmt.Sprint(i % 5)}, Target: target, Payload: fmt.Sprint(i)}
-			if i < 20 {
-				assert.NoError(t, r.Write(t.Context(), func(tx *store.Tx) error { return r.dispatcher.Deliver(tx, v) }))
-			} else {
-				_, err := r.dispatcher.Try(t.Context(), v)
-				assert.NoError(t, err)
-			}
+			assert.NoError(t, r.Write(t.Context(), func(tx *store.Tx) error { return r.dispatcher.Deliver(tx, v) }))
 		})
 	}
 	firing.Wait()
@@ -217,6 +212,22 @@ func TestADeadWorkersDeliveryIsMadeByAnother(t *testing.T) {
 	r.peer().work().skip(time.Minute)
 	assert.Empty(t, r.settle())
 	assert.Len(t, r.seen("SendMessage"), 1)
+}
+
+func TestADeliveryThatARestoredStoreMayHaveMadeIsLeftToAnOperator(t *testing.T) {
+	r := newReplica(t)
+	r.rule("paid", fromShop, wire.RuleTarget{ARN: queuePrefix + "ship"})
+	r.put(`{"when": "before"}`)
+	r.Check(r.Write(t.Context(), func(tx *store.Tx) error { return tx.SaveLostUntil(r.Store.Now()) }))
+	r.skip(time.Second)
+	r.put(`{"when": "after"}`)
+	assert.Equal(t, []string{"STORE_RESTORED"}, codesOf(r.work().settle()))
+	assert.Len(t, r.seen("after"), 1)
+	assert.Empty(t, r.seen("before"))
+
+	call(r, wire.ResendDeliveries, wire.ResendInput{TriggerARN: eventsPrefix + "rule/paid"})
+	assert.Empty(t, r.settle())
+	assert.Len(t, r.seen("before"), 1)
 }
 
 func TestATargetThatHangsHoldsUpNoOther(t *testing.T) {

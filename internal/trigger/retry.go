@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -75,7 +76,28 @@ func (d *Dispatcher) lease(ctx context.Context, slots *attemptSlots) ([]store.De
 	if restarts, err := d.store.Read(ctx).Restarts(); len(restarts) > 0 || err != nil {
 		return nil, err
 	}
-	return d.store.LeaseDeliveries(ctx, busyTriggers, lease, min(free, attemptsPerTrigger))
+	leased, err := d.store.LeaseDeliveries(ctx, busyTriggers, lease, min(free, attemptsPerTrigger))
+	if len(leased) == 0 || err != nil {
+		return nil, err
+	}
+	lostUntil, err := d.store.Read(ctx).LostUntil()
+	for i := 0; i < len(leased) && err == nil; i++ {
+		if row := leased[i]; !row.QueuedAt.After(lostUntil) {
+			err = d.withhold(ctx, row)
+		}
+	}
+	return slices.DeleteFunc(leased, func(row store.Delivery) bool { return !row.QueuedAt.After(lostUntil) }), err
+}
+
+// withhold leaves to an operator a delivery that was pending when the database went back in time.
+func (d *Dispatcher) withhold(ctx context.Context, row store.Delivery) error {
+	row.FailedAt = d.store.Now()
+	row.Failure = asl.NewFailure(storeRestored, "The database has gone back to an earlier time, so the delivery may have been made already.")
+	return d.store.Write(ctx, func(tx *store.Tx) error {
+		tx.AfterCommit(func() { d.note(row.TriggerARN, row.QueuedAt, Failed) })
+		tx.Notify(store.DeliveriesTopic) // more may be due
+		return tx.UpdateDelivery(row)
+	})
 }
 
 // attemptSlots counts the attempts in progress.

@@ -1,6 +1,7 @@
 package trigger_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -36,7 +37,7 @@ func (r *replica) changes(watcherARN string, members ...string) (changes []strin
 		var texts []string
 		for _, name := range members {
 			member, _ := detail.Get(name)
-			texts = append(texts, fmt.Sprintf("%.40s", value.AsText(member)))
+			texts = append(texts, fmt.Sprintf("%.40s", cmp.Or(value.AsText(member), "null")))
 		}
 		changes = append(changes, strings.Join(texts, " "))
 	}
@@ -91,7 +92,7 @@ func TestEveryEndAndEveryRedriveIsAnnounced(t *testing.T) {
 	r.Check(err)
 	r.Settle(named("fails").Generation)
 	r.skip(2 * time.Minute)
-	r.Settle(named("late").Generation)
+	r.Stepper(named("late").Generation)(func(x *interp.Execution) { x.Advance(interp.Root) })
 
 	const begins = " RUNNING 0 NOT_REDRIVABLE null"
 	assert.ElementsMatch(t, []string{
@@ -187,7 +188,10 @@ func TestADamagedRuleHoldsUpNothing(t *testing.T) {
 	revision := r.Define("orders", succeeds)
 	r.watch(revision)
 	r.rule("damaged", `{"source": ["aws.states"]}`, r.to("other"))
-	r.Check(r.Exec(t.Context(), `UPDATE triggers SET spec = SUBSTR(spec, 1, LENGTH(spec) - 1) WHERE name = 'damaged'`))
+	damaged, err := r.Trigger(t.Context(), eventsPrefix+"rule/damaged")
+	r.Check(err)
+	damaged.Spec = damaged.Spec[1:]
+	r.Check(r.Write(t.Context(), func(tx *store.Tx) error { return tx.UpdateTrigger(&damaged) }))
 	e := r.Begin(revision, "a", "{}")
 	r.Settle(e.Generation)
 	assert.Equal(t, interp.Succeeded, r.Describe(e.ARN).Status)
