@@ -15,6 +15,7 @@ var statuses = []string{"running", "succeeded", "failed", "timed_out", "aborted"
 // choices has the values that a shell offers for a flag, by its name.
 var choices = map[string][]string{
 	"status":                        statuses,
+	"group-by":                      {wire.ByError, wire.ByState},
 	"format":                        {"svg", "mermaid"},
 	"revision":                      {wire.Latest},
 	string(config.LogLevel):         {"debug", "info", "warn", "error"},

@@ -51,7 +51,9 @@ var examples = map[string][]string{
 	},
 	"stepstead executions": {
 		`stepstead executions --status running --state "Wait for approval"`,
-		`stepstead executions --machine order --status failed --json`,
+		`stepstead executions --machine order --since 2h --group-by error`,
+		`stepstead executions --machine order --where 'input.order.id = 1042' --json`,
+		`stepstead executions --map-run "$MAP_RUN_ARN" --status failed --inputs > failed.json`,
 		`AWS_PROFILE=stepstead stepstead executions --endpoint https://stepstead.example.com`,
 	},
 	"stepstead machines": {`stepstead machines`, `stepstead machines --region eu-west-1 --json`},
@@ -71,9 +73,23 @@ var examples = map[string][]string{
 	"stepstead erase": {
 		`stepstead erase arn:aws:states:us-east-1:123456789012:execution:order:1042`,
 	},
+	"stepstead rerun": {
+		`stepstead rerun arn:aws:states:us-east-1:123456789012:execution:order:1042`,
+		`stepstead rerun --machine order --error OrderUndone --since 2h --dry-run`,
+		`stepstead rerun --map-run "$MAP_RUN_ARN" --status failed`,
+	},
+	"stepstead stop": {
+		`stepstead stop arn:aws:states:us-east-1:123456789012:execution:order:1042`,
+		`stepstead stop --machine order --state "Wait for approval" --until 30d --yes`,
+	},
+	"stepstead bulk": {
+		`stepstead bulk`,
+		`stepstead bulk order:k3x7q2mz5tfa --cancel`,
+	},
 	"stepstead redrive": {
 		`stepstead redrive arn:aws:states:us-east-1:123456789012:execution:order:1042`,
 		`stepstead redrive "$ARN" --revision latest --dry-run`,
+		`stepstead redrive --machine order --error CourierDown --rate 5/s`,
 	},
 	"stepstead serve": {
 		`stepstead serve --config stepstead.yaml --access-keys access.yaml`,

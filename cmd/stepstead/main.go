@@ -54,7 +54,8 @@ func newRootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	addGroup(root, "On your machine:", newDevCommand(), newRunCommand(), newValidateCommand(), newTestCommand(), newGraphCommand())
 	addGroup(root, "On a running server:", newDeployCommand(), newImportCommand(), newStartCommand(), newDescribeCommand(), newHistoryCommand(),
-		newRecordCommand(), newExecutionsCommand(), newRedriveCommand(), newEraseCommand(),
+		newRecordCommand(), newExecutionsCommand(), newRedriveCommand(), newRerunCommand(),
+		newStopCommand(), newBulkCommand(), newEraseCommand(),
 		newMachinesCommand(), newPauseCommand(), newResumeCommand(), newCapCommand(), newWebhookCommand())
 	addGroup(root, "In production:", newServeCommand(), newWorkerCommand(), newMigrateCommand(), newRetentionCommand(), newKeyCommand(),
 		newDoctorCommand(), newPromoteCommand(), newReplayCommand(), newRestoredCommand())

@@ -109,6 +109,10 @@ func accessCases() map[string]accessCase {
 	add("*", definition+", "+role+`, "revealSecrets": true`, "TestState")
 	also("TestState", "states:RevealSecrets *", passing)
 	cases["FindExecutions"] = accessCase{`{"stateMachine": "orders:live"}`, []string{"states:ListExecutions " + ordersARN}}
+	cases["RerunExecution"] = accessCase{"{" + execution + "}", []string{"states:DescribeExecution " + orderARN}}
+	add(ordersARN, `"action": "STOP", "search": {"stateMachine": "orders:live"}, "rate": "never"`, "CreateBulkAction")
+	add(ordersARN, `"bulkActionId": "orders:a"`, "ConfirmBulkAction", "CancelBulkAction", "DescribeBulkAction")
+	cases["ListBulkActions"] = accessCase{body: `{}`}
 	cases["TraceExecution"] = accessCase{"{" + execution + "}", []string{"states:GetExecutionHistory " + orderARN}}
 	cases["DescribeCorrection"] = accessCase{"{" + execution + "}", cases["DescribeStateMachineForExecution"].needs}
 	cases["CheckPermission"] = accessCase{body: `{"action": "StopExecution", "resource": "*"}`}

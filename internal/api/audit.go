@@ -39,6 +39,7 @@ func (c *call) audit(refusal *wire.Error) {
 			zap.String("resource", c.permission.resource),
 			unlessEmpty("execution", cmp.Or(c.startedARN, c.task.ExecutionARN)),
 			unlessEmpty("state", c.task.State),
+			unlessEmpty("bulkAction", c.bulkActionID),
 			zap.String("outcome", outcome),
 			reason,
 		)

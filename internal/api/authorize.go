@@ -2,12 +2,9 @@ package api
 
 import (
 	"cmp"
-	"context"
-	"slices"
 	"strings"
 
 	"github.com/stepstead/stepstead/asl/arn"
-	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth/policy"
 )
 
@@ -65,14 +62,3 @@ func (c *call) check(p permission, qualifiers []string) error {
 
 // isFromTask reports whether a Task state in this process made the call.
 func (c *call) isFromTask() bool { return c.request.RemoteAddr == "" }
-
-// findAllowedExecutions leaves out of a search the executions of machines that the caller may not list.
-func (c *call) findAllowedExecutions(ctx context.Context, in wire.FindExecutionsInput) (wire.FindExecutionsOutput, error) {
-	out, err := c.findExecutions(ctx, in)
-	if in.Machine == "" && !c.caller.Unrestricted {
-		out.Executions = slices.DeleteFunc(out.Executions, func(e wire.FoundExecution) bool {
-			return c.check(permission{c.permission.action, about(e.MachineARN).resource}, nil) != nil
-		})
-	}
-	return out, err
-}

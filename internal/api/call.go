@@ -57,6 +57,8 @@ type call struct {
 	startedARN    string
 	task          engine.TaskOwner
 	showsPayloads bool
+	// bulkActionID is that of the action which the call is about, or is made for.
+	bulkActionID string
 }
 
 func parseRequest(body []byte) (*value.Object, error) {
@@ -96,7 +98,7 @@ func (r route) explainDecoding(err error) error {
 }
 
 func (s *Server) newCall(r *http.Request, target string) *call {
-	return &call{Server: s, route: routeOf(target), request: r, id: uuid.NewString(), began: time.Now()}
+	return &call{Server: s, route: s.routeOf(target), request: r, id: uuid.NewString(), began: time.Now()}
 }
 
 func (c *call) end() {
@@ -132,12 +134,14 @@ type localClient struct {
 	origin *http.Request
 	caller auth.Caller
 	region string
+	// bulkActionID is empty unless a bulk action makes the calls.
+	bulkActionID string
 }
 
 func (l localClient) Post(ctx context.Context, target string, body []byte) ([]byte, error) {
 	c := l.server.newCall(l.origin, target)
 	defer c.end()
-	c.region = l.region
+	c.region, c.bulkActionID = l.region, l.bulkActionID
 	var reply bytes.Buffer
 	receive := func(*call) ([]byte, error) { return body, cmp.Or(c.actAs(l.caller), c.admit(int64(len(body)))) }
 	if _, refusal := c.answer(ctx, receive, &reply); refusal != nil {

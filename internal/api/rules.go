@@ -103,12 +103,6 @@ func toTestState(_ scope, in testStateInput) requirement {
 	return requirement{resource: "*", role: in.RoleARN}.alsoIf(in.RevealSecrets, "RevealSecrets")
 }
 
-func toFindExecutions(s scope, in wire.FindExecutionsInput) requirement {
-	r := about(s.machineARN(cmp.Or(in.Machine, "*")))
-	r.action = "ListExecutions"
-	return r
-}
-
 // toRedriveOnRevision has an action of its own, since it changes an execution's definition and role.
 func toRedriveOnRevision(_ scope, in wire.RedriveOnRevisionInput) requirement {
 	if in.Revision == "" {

@@ -89,6 +89,8 @@ type Server struct {
 
 	webhooks map[arn.ARN]ConfiguredWebhook
 	backlog  *backlog
+	// bulkActionDue wakes [Server.RunBulkActions].
+	bulkActionDue chan struct{}
 	// Calls that wait have their own capacity, so that they cannot block the calls that they wait for.
 	quickCalls, waitingCalls capacity
 	// So do webhooks, since anyone can send them a request.
@@ -104,6 +106,7 @@ func New(options Options) *Server {
 		backlog:    &backlog{store: options.Engine.Store(), limit: options.MaxBacklog},
 		quickCalls: newCapacity(options.Engine.MemoryLimit()), waitingCalls: newCapacity(options.Engine.MemoryLimit()),
 		webhooks: webhooksByARN(options), webhookCalls: newCapacity(options.Engine.MemoryLimit()),
+		bulkActionDue: make(chan struct{}, 1),
 	}
 }
 
@@ -120,7 +123,7 @@ func (s *Server) InProcess() http.Handler {
 // Client returns a client in this process, for a caller who was authenticated elsewhere, such as by the console.
 // Its calls are authorized, throttled and audited as if they had come over the connection of the given request.
 func (s *Server) Client(origin *http.Request, caller auth.Caller, region string) wire.Client {
-	return localClient{s, origin, caller, region}
+	return localClient{server: s, origin: origin, caller: caller, region: region}
 }
 
 // AdmitStart refuses a Standard start while too many await a worker.

@@ -19,6 +19,11 @@ func (c *call) startExecution(ctx context.Context, in wire.StartInput) (out wire
 	if err != nil {
 		return out, err
 	}
+	return c.start(ctx, start, machine)
+}
+
+// start takes what [call.prepareStart] has returned.
+func (c *call) start(ctx context.Context, start store.Start, machine arn.ARN) (out wire.Execution, err error) {
 	if start.Revision.Type == store.Express {
 		out, err = c.startExpress(ctx, start, machine)
 		c.startedARN = out.ARN

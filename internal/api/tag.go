@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/engine/search"
 	"github.com/stepstead/stepstead/internal/store"
 )
 
@@ -28,6 +29,9 @@ func parseTags(list []wire.Tag) (store.Tags, error) {
 			return nil, invalid("The tag '%s' may contain only letters, digits, white space and _ . : / = + - @", t.Key)
 		}
 		tags[t.Key] = t.Value
+	}
+	if _, err := search.ParseFields(tags[store.IndexTag]); err != nil {
+		return nil, invalid("The tag '%s' is not valid: %v", store.IndexTag, err)
 	}
 	return tags, nil
 }

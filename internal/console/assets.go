@@ -25,6 +25,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"arn":      arn.Of,
 		"shares":   sharesOf,
 		"failure":  failureOf,
+		"sentence": sentence,
 		"status":   statusBadge,
 		"outcome":  outcomeBadge,
 		"count":    formatCount[int],

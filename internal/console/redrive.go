@@ -16,6 +16,8 @@ type redrivePage struct {
 	Revision    string
 	// Plan is what a check of Revision found.
 	Plan *wire.RedriveOnRevisionOutput
+	// FailsAgainAt is the Fail state that the redrive is bound to reach, if any.
+	FailsAgainAt string
 }
 
 func (r *request) newRedrivePage() *redrivePage {
@@ -29,7 +31,10 @@ func (r *request) askToRedrive() error {
 	if err := r.require("RedriveExecution", r.word("arn")); err != nil {
 		return err
 	}
-	return r.show("redrive.html", r.newRedrivePage())
+	p := r.newRedrivePage()
+	plan, err := call(r, wire.RedriveOnRevision, wire.RedriveOnRevisionInput{ExecutionARN: p.ARN, DryRun: true})
+	p.FailsAgainAt = plan.FailsAgainAt()
+	return r.showAgain("redrive.html", p, err)
 }
 
 // redrive uses another revision only by the id that a dry run returned, so the revision that runs is the one that was shown.
@@ -41,7 +46,7 @@ func (r *request) redrive() (err error) {
 	case r.http.Form.Has("revision"):
 		plan, err := call(r, wire.RedriveOnRevision, wire.RedriveOnRevisionInput{ExecutionARN: p.ARN, Revision: p.Revision, DryRun: true})
 		if err == nil {
-			p.Plan = &plan
+			p.Plan, p.FailsAgainAt = &plan, plan.FailsAgainAt()
 		}
 		return r.showAgain("redrive.html", p, err)
 	default:

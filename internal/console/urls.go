@@ -7,16 +7,20 @@ import (
 )
 
 const (
-	machinePath    = Path + "/machine"
-	executionsPath = Path + "/executions"
-	executionPath  = Path + "/execution"
-	mapRunPath     = Path + "/map-run"
-	startPath      = Path + "/start"
-	stopPath       = Path + "/stop"
-	redrivePath    = Path + "/redrive"
-	answerPath     = Path + "/answer"
-	signInPath     = Path + "/sign-in"
-	signOutPath    = Path + "/sign-out"
+	machinePath     = Path + "/machine"
+	executionsPath  = Path + "/executions"
+	executionPath   = Path + "/execution"
+	mapRunPath      = Path + "/map-run"
+	startPath       = Path + "/start"
+	stopPath        = Path + "/stop"
+	redrivePath     = Path + "/redrive"
+	answerPath      = Path + "/answer"
+	mendPath        = Path + "/mend"
+	inputsPath      = Path + "/inputs"
+	bulkActionPath  = Path + "/bulk-action"
+	bulkActionsPath = Path + "/bulk-actions"
+	signInPath      = Path + "/sign-in"
+	signOutPath     = Path + "/sign-out"
 )
 
 // pagePath matches nothing that a browser could take for another site.

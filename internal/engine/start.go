@@ -84,6 +84,7 @@ func newRecord(id string, start store.Start) *store.Execution {
 			TraceHeader: start.TraceHeader, TestCase: start.TestCase, TokenKey: rand.Text(), Limits: start.Limits, Child: start.Child, Cause: start.Cause,
 		},
 	}
+	record.Origin.Processor = start.Processor
 	if start.Child != nil {
 		record.Label = start.Child.Label
 	}

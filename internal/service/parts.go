@@ -15,6 +15,7 @@ import (
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/engine/express"
 	"github.com/stepstead/stepstead/internal/engine/maprun"
+	"github.com/stepstead/stepstead/internal/engine/search"
 	"github.com/stepstead/stepstead/internal/integration/dataset"
 	"github.com/stepstead/stepstead/internal/service/retention"
 	"github.com/stepstead/stepstead/internal/service/telemetry"
@@ -147,6 +148,12 @@ func (s *Service) startExpress(ctx context.Context) error {
 	return nil
 }
 
+// runBulkActions is not for a worker, which lacks the access keys whose rights they run with.
+func (s *Service) runBulkActions(ctx context.Context) error {
+	s.background(ctx, s.api.RunBulkActions)
+	return nil
+}
+
 func (s *Service) startWorker(ctx context.Context) error {
 	reconciler := s.Engine.NewReconciler(s.runtime)
 	w, err := worker.Start(ctx, worker.Options{
@@ -165,6 +172,7 @@ func (s *Service) startWorker(ctx context.Context) error {
 	s.every(ctx, engine.HeartbeatInterval, "check what a restart of the database lost", restarts.Pass)
 
 	sweepPause := min(cmp.Or(time.Duration(s.options.Config.Retention), time.Minute), time.Minute)
+	s.every(ctx, time.Second, "index executions", func(ctx context.Context) error { return search.Index(ctx, s.Engine) })
 	s.every(ctx, time.Second, "retire deleted machines", s.Store.RetireMachines)
 	s.every(ctx, time.Minute, "delete old histories of Express executions", s.express.TrimHistories)
 	s.every(ctx, sweepPause, "sweep old executions", func(ctx context.Context) error { return retention.Sweep(ctx, s.Store, s.options.Logger) })

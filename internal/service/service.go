@@ -127,6 +127,9 @@ func Start(ctx context.Context, options Options) (_ *Service, err error) {
 	} else if options.Role != Worker {
 		parts = append(parts, s.startAPI)
 	}
+	if options.Role != Worker {
+		parts = append(parts, s.runBulkActions)
+	}
 	if options.Role == Worker && options.Host == nil {
 		parts = append(parts, s.awaitTemporal)
 	}

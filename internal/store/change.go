@@ -41,8 +41,9 @@ func (tx *Tx) LockExecution(id string) (commit Commit, standing Standing, err er
 func (tx *Tx) InsertExecution(e *Execution) (inserted bool, err error) {
 	s, id := tx.store, e.ExecutionID
 	err = tx.row(`
-		INSERT INTO executions (id, arn, name, machine_id, revision_id, version_arn, alias_arn, label, status, started_at, changed_at, epoch)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11) ON CONFLICT DO NOTHING RETURNING `+rulesRevision,
+		INSERT INTO executions (id, arn, name, machine_id, revision_id, version_arn, alias_arn, label, status, started_at, changed_at, epoch, has_fields)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11, EXISTS (SELECT 1 FROM indexed_fields WHERE machine_id = $4))
+		ON CONFLICT DO NOTHING RETURNING `+rulesRevision,
 		id, e.ARN, e.Name, e.Revision.MachineID, e.Revision.ID, e.VersionARN, e.AliasARN, e.Label, string(e.Status), micros(e.StartedAt), e.Epoch).
 		Scan(&tx.rulesRevision)
 	if errors.Is(err, ErrNotFound) {
@@ -70,7 +71,7 @@ func (tx *Tx) SaveStep(e *Execution, commit Commit, lastEventID int64, changes *
 // CloseExecution writes how an execution ended.
 func (tx *Tx) CloseExecution(e *Execution, end *interp.Ending) error {
 	k, id := tx.store.keyOfExecution(e), e.ExecutionID
-	err := tx.exec(`UPDATE executions SET status = $2, failed_state = $3, changed_at = $4 WHERE id = $1`, id, string(end.Status), end.State, micros(end.At))
+	err := tx.exec(`UPDATE executions SET status = $2, failed_state = $3, changed_at = $4, indexed_at = 0 WHERE id = $1`, id, string(end.Status), end.State, micros(end.At))
 	if err != nil {
 		return err
 	}
@@ -84,7 +85,8 @@ func (tx *Tx) CloseExecution(e *Execution, end *interp.Ending) error {
 func (tx *Tx) ReopenExecution(e *Execution, clientToken string) error {
 	id, at := e.ExecutionID, micros(e.RedrivenAt)
 	err := tx.exec(`
-		UPDATE executions SET status = $2, failed_state = '', generation = $3, revision_id = $4, redriven_at = $5, changed_at = $5, epoch = $6, queued_at = NULL
+		UPDATE executions SET status = $2, failed_state = '', generation = $3, revision_id = $4, redriven_at = $5, changed_at = $5, epoch = $6,
+		queued_at = NULL, indexed_at = 0
 		WHERE id = $1`, id, string(e.Status), e.Redrives, e.Revision.ID, at, e.Epoch)
 	if err != nil {
 		return err

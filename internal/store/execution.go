@@ -109,6 +109,8 @@ type Origin struct {
 	Child  *Lineage      `json:"child,omitzero"`
 	// Shortened says that the kept history of an Express execution lacks events before its last.
 	Shortened bool `json:"shortened,omitzero"`
+	// Processor is [Start.Processor].
+	Processor string `json:"processor,omitzero"`
 }
 
 // MachineARN returns the ARN of the execution's machine, which for a child ends in its label.
@@ -121,7 +123,7 @@ func (e *Execution) MachineName() string { return labelled(e.Revision.MachineNam
 func (e *Execution) Info() interp.Info {
 	start := Start{
 		Revision: e.Revision, ARN: e.ARN, Name: e.Name, VersionARN: e.VersionARN, AliasARN: e.AliasARN,
-		Input: e.Input, Limits: e.Origin.Limits, Child: e.Origin.Child, TraceHeader: e.Origin.TraceHeader, Cause: e.Origin.Cause,
+		Input: e.Input, Limits: e.Origin.Limits, Child: e.Origin.Child, TraceHeader: e.Origin.TraceHeader, Processor: e.Origin.Processor, Cause: e.Origin.Cause,
 	}
 	return start.Info(e.StartedAt)
 }

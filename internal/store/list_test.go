@@ -52,12 +52,15 @@ func crowdedStore(t testing.TB) (s *Store, machineID string) {
 	}
 	insertCrowd(t, s, `
 		INSERT INTO executions (id, arn, name, machine_id, revision_id, started_at, changed_at,
-			version_arn, alias_arn, generation, status, failed_state, label)
+			version_arn, alias_arn, generation, status, failed_state, label, indexed_at)
 		SELECT 'e' || n, 'e' || n, 'e' || n, $1, $2, n, n,
 			CASE n % 1000 WHEN 1 THEN 'version' ELSE '' END, CASE n % 1000 WHEN 2 THEN 'alias' ELSE '' END,
 			CASE n % 1000 WHEN 3 THEN 1 ELSE 0 END, CASE n % 1000 WHEN 4 THEN 'FAILED' ELSE 'SUCCEEDED' END,
-			CASE n % 1000 WHEN 4 THEN 'Charge' ELSE '' END, ''
+			CASE n % 1000 WHEN 4 THEN 'Charge' ELSE '' END, '', n
 		FROM counter`, m.ID, m.Revision.ID)
+	insertCrowd(t, s, `
+		INSERT INTO search_terms (execution_id, term, changed_at)
+		SELECT 'e' || n, CASE WHEN n % 1000 = 4 THEN -1 WHEN n % 10 = 8 THEN -2 ELSE n END, n FROM counter`)
 	if testenv.OnPostgres() { // as autovacuum would
 		if err := s.read(t.Context()).exec(`ANALYZE`); err != nil {
 			t.Fatal(err)
@@ -85,6 +88,11 @@ func crowdQueries(m string) []crowdQuery {
 		{"redriven", ExecutionFilter{Scope: Scope{"a", "r"}, MachineID: m, Redriven: new(true)}, "executions_redriven", "e49003"},
 		{"name", ExecutionFilter{Scope: Scope{"a", "r"}, MachineID: m, Name: "e7"}, "executions_by_name", "e7"},
 		{"region", ExecutionFilter{Scope: Scope{"a", "r"}}, "executions_by_status", "e49999"},
+		{"time", ExecutionFilter{Scope: Scope{"a", "r"}, MachineID: m, Since: time.UnixMicro(49990)}, "executions_by_machine_status", "e49999"},
+		{"error", ExecutionFilter{Scope: Scope{"a", "r"}, MachineID: m, Unsuccessful: true, Terms: []Term{-1, 0}}, "executions_unindexed_errors", "e49004"},
+		{"error in region", ExecutionFilter{Scope: Scope{"a", "r"}, Status: interp.Failed, Unsuccessful: true, Terms: []Term{-1, 0}}, "executions_unindexed_errors", "e49004"},
+		{"field", ExecutionFilter{Scope: Scope{"a", "r"}, MachineID: m, Terms: []Term{1042, 0}, OfFields: true}, "executions_unindexed_fields", "e1042"},
+		{"common field", ExecutionFilter{Scope: Scope{"a", "r"}, MachineID: m, Terms: []Term{-2, 0}, OfFields: true}, "executions_unindexed_fields", "e49998"},
 		{"state", ExecutionFilter{Scope: Scope{"a", "r"}, State: "Charge"}, "executions_by_status", "e49004"},
 	}
 }
@@ -112,6 +120,9 @@ func TestListingsReadAnIndexInOrder(t *testing.T) {
 			plan := strings.Join(steps, "\n")
 			searches, indexed := strings.Count(plan, "INDEX executions"), strings.Count(plan, fmt.Sprintf("INDEX %s (", test.index))
 			sorts := strings.Contains(plan, "TEMP B-TREE") && test.filter.Name == ""
+			if terms := len(test.filter.Terms); terms > 0 { // only a page of each source is sorted
+				indexed, sorts = strings.Count(plan, "INDEX "+test.index), strings.Count(plan, "INDEX search_terms_in_order (") != terms
+			}
 			if indexed == 0 || indexed != searches || sorts {
 				t.Errorf("want only %s, and no sorting; the plan is\n%s", test.index, plan)
 			}

@@ -172,6 +172,11 @@ func (s *Store) insertMachine(tx *Tx, creation *Creation) (*Revision, error) {
 	if err := checkScopeQuota(tx, MaxMachines, ErrTooManyMachines, "machines", scope); err != nil {
 		return nil, err
 	}
+	if fields := creation.Tags[IndexTag]; fields != "" {
+		if err := tx.declareFields(r.MachineARN, fields); err != nil {
+			return nil, err
+		}
+	}
 	return s.insertRevision(tx, r)
 }
 

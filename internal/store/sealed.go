@@ -32,6 +32,10 @@ const (
 	triggerTrouble     sealedColumn = "triggers.trouble"
 	deliveryData       sealedColumn = "deliveries.data"
 	deliveryFailure    sealedColumn = "deliveries.failure"
+	searchKeyData      sealedColumn = "search_keys.data"
+	indexedFields      sealedColumn = "indexed_fields.fields"
+	bulkActionData     sealedColumn = "bulk_actions.data"
+	bulkItemReason     sealedColumn = "bulk_items.reason"
 )
 
 // These are sealed with the machine's own key, if it has one.
@@ -40,6 +44,7 @@ const (
 	executionInput     sealedColumn = "execution_data.input"
 	executionOutput    sealedColumn = "execution_data.output"
 	executionFailure   sealedColumn = "execution_data.failure"
+	firstFailureData   sealedColumn = "executions.first_failure"
 	checkpointData     sealedColumn = "checkpoints.data"
 	commitLogData      sealedColumn = "commit_log.data"
 	eventData          sealedColumn = "events.data"
@@ -88,6 +93,11 @@ var sealedLayouts = []sealedLayout{
 	{executionInput, "execution_id", revisionOfExecution},
 	{executionOutput, "execution_id", revisionOfExecution},
 	{executionFailure, "execution_id", revisionOfExecution},
+	{searchKeyData, "id", ""},
+	{indexedFields, "machine_id", ""},
+	{bulkActionData, "id", ""},
+	{bulkItemReason, "action_id, ordinal", ""},
+	{firstFailureData, "id", "revision_id"},
 	{mapRunData, "map_run", revisionOfMapRun},
 	{childInput, "map_run, ordinal", revisionOfMapRun},
 	{childOutcomeData, "map_run, ordinal", revisionOfMapRun},

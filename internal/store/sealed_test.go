@@ -17,6 +17,7 @@ import (
 	"github.com/stepstead/stepstead/codec"
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/engine/enginetest"
+	"github.com/stepstead/stepstead/internal/engine/search"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/testenv"
 	"github.com/stepstead/stepstead/internal/testenv/codectest"
@@ -54,6 +55,10 @@ var clearColumns = map[string]string{
 	"processes":      "worker_id summary",
 	"workers":        "id key_ids",
 	"activities":     "arn account region name key_id",
+	"search_terms":   "execution_id",
+	"indexed_fields": "machine_id marked_to",
+	"bulk_actions":   "id account region status",
+	"bulk_items":     "action_id execution_id arn",
 	"express_starts": "id worker_id revision_id",
 }
 
@@ -115,6 +120,12 @@ func fillEveryColumn(t *testing.T, db *enginetest.DB, text string) (token string
 	db.Check(err)
 	failed := db.Begin(saved.Revision, "run", input)
 	db.Settle(failed.Generation)
+	db.Check(db.Retag(ctx, store.MachineTags(saved.ARN), store.Tags{store.IndexTag: "input." + text}, nil))
+	db.Check(search.Index(ctx, db.Engine))
+	db.Check(db.Write(ctx, func(tx *store.Tx) error {
+		return errors.Join(tx.SaveBulkAction(store.BulkAction{ID: "bulk", Data: []byte(text)}),
+			tx.SaveBulkItem("bulk", store.BulkItem{ExecutionID: failed.ExecutionID, ARN: failed.ARN, Reason: text}))
+	}))
 	_, err = db.RedriveExecution(ctx, engine.Redrive{ARN: failed.ARN, ClientToken: text})
 	db.Check(err)
 

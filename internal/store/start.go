@@ -19,6 +19,7 @@ type Start struct {
 	TestCase             string // of the mock file
 	Limits               interp.Limits
 	Child                *Lineage // nil unless a Map Run asks
+	Processor            string   // the Map whose ItemProcessor alone it runs, if it is the rerun of a child
 	StartedBy            string   // the ARN of the execution whose Task state asks, if one does
 	Cause                Cause
 
@@ -72,7 +73,7 @@ func (s *Start) Info(at time.Time) interp.Info {
 	info := interp.Info{
 		ARN: s.ARN, Name: s.Name, VersionARN: s.VersionARN, AliasARN: s.AliasARN,
 		MachineARN: s.Revision.MachineARN, MachineName: s.Revision.MachineName, RoleARN: s.Revision.RoleARN, Region: s.Revision.Region,
-		Input: s.ParsedInput, StartedAt: at, Limits: s.Limits, Traced: s.Revision.Tracing, TraceHeader: s.TraceHeader,
+		Input: s.ParsedInput, StartedAt: at, Limits: s.Limits, Traced: s.Revision.Tracing, TraceHeader: s.TraceHeader, Processor: s.Processor,
 		TriggerDepth: s.Cause.Depth,
 	}
 	if info.Input == nil {

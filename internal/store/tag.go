@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 )
 
 // MaxTags is how many tags a resource may have.
@@ -49,16 +50,28 @@ func (s *Store) tagCell(resource Taggable) cell {
 // Retag sets some tags of a resource and removes others.
 func (s *Store) Retag(ctx context.Context, resource Taggable, set Tags, remove []string) error {
 	return s.Write(ctx, func(tx *Tx) error {
+		// The starts in progress finish first, so that a change of IndexTag comes wholly before or after each.
+		if _, sets := set[IndexTag]; sets || slices.Contains(remove, IndexTag) {
+			if err := tx.lock(resource.arn); err != nil {
+				return err
+			}
+		}
 		tags, err := s.tags(tx.querier, resource, ` FOR NO KEY UPDATE`)
 		if err != nil {
 			return err
 		}
+		fields := tags[IndexTag]
 		maps.Copy(tags, set)
 		for _, key := range remove {
 			delete(tags, key)
 		}
 		if len(tags) > MaxTags {
 			return ErrTooManyTags
+		}
+		if resource.column == machineTags && tags[IndexTag] != fields {
+			if err := tx.declareFields(resource.arn, tags[IndexTag]); err != nil {
+				return err
+			}
 		}
 		return tx.exec(`UPDATE `+resource.table+` SET tags = $2 WHERE arn = $1`, resource.arn, s.tagCell(resource).sealJSON(tags))
 	})

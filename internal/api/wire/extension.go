@@ -54,6 +54,16 @@ type RedriveOnRevisionOutput struct {
 	Resumes []Resumption `json:"resumes"`
 }
 
+// FailsAgainAt returns the Fail state that the redrive is bound to reach, or "".
+func (out RedriveOnRevisionOutput) FailsAgainAt() string {
+	for _, r := range out.Resumes {
+		if r.FailsAgain {
+			return r.State
+		}
+	}
+	return ""
+}
+
 // A Resumption is a state that runs again.
 type Resumption struct {
 	State string `json:"state"`

@@ -3,7 +3,11 @@ package wire
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/stepstead/stepstead/asl/interp"
@@ -29,6 +33,32 @@ type Search struct {
 	// Children searches the children of Map Runs, and not the executions themselves. So does MapRunARN, for one Map Run.
 	Children  bool   `json:"children,omitzero"`
 	MapRunARN string `json:"mapRunArn,omitzero"`
+}
+
+// ParseTime reads a bound of a search as people type it: an age such as 90m, 2h or 7d, or a date with or without
+// a time. One with no zone is taken to be in the given one, and refused if that is nil. An empty text is the zero time.
+func ParseTime(text string, now time.Time, zone *time.Location) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+		return now.Add(-age), nil
+	}
+	if count, inDays := strings.CutSuffix(text, "d"); inDays {
+		if days, err := strconv.ParseUint(count, 10, 16); err == nil {
+			return now.AddDate(0, 0, -int(days)), nil
+		}
+	}
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		stamp := strings.Replace(text, " ", "T", 1)
+		if t, err := time.Parse(layout+"Z07:00", stamp); err == nil {
+			return t, nil
+		}
+		if t, err := time.ParseInLocation(layout, stamp, cmp.Or(zone, time.UTC)); err == nil && zone != nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is neither an age such as 2h or 7d, nor a time such as 2027-01-04T09:30Z", text)
 }
 
 // What executions can be grouped by.
@@ -87,6 +117,16 @@ type FoundExecution struct {
 	Error        string       `json:"error,omitzero"`
 	FirstFailure FirstFailure `json:"firstFailure,omitzero"`
 	Input        string       `json:"input,omitzero"`
+}
+
+// WriteInputs writes the inputs of some executions as a JSON array, each as it was given.
+func WriteInputs(w io.Writer, executions []FoundExecution) error {
+	inputs := make([]string, len(executions))
+	for i, e := range executions {
+		inputs[i] = "\n" + e.Input
+	}
+	_, err := fmt.Fprintf(w, "[%s\n]\n", strings.Join(inputs, ","))
+	return err
 }
 
 // A FirstFailure is the first that a failed execution caught, such as the one that made it compensate.

@@ -64,8 +64,67 @@ CREATE INDEX pipe_messages_by_time ON pipe_messages (delivered_at);
 
 -- Finding executions.
 
+-- An execution is indexed while its indexed_at equals its changed_at. So a start, a redrive or
+-- a close, by any release, leaves it unindexed, and a search reads it until a worker has caught up.
+ALTER TABLE executions ADD COLUMN indexed_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE executions ADD COLUMN first_failure BYTEA;
+-- False if its machine declared no fields when it started. An earlier release cannot tell.
+ALTER TABLE executions ADD COLUMN has_fields BOOLEAN NOT NULL DEFAULT TRUE;
+CREATE INDEX executions_unindexed_errors ON executions (machine_id, changed_at, id)
+    WHERE indexed_at <> changed_at AND label = '' AND status <> 'RUNNING' AND status <> 'SUCCEEDED';
+CREATE INDEX executions_unindexed_fields ON executions (machine_id, changed_at, id)
+    WHERE indexed_at <> changed_at AND label = '' AND has_fields;
+
+-- A term is the keyed digest of an error or of a field's value.
+CREATE TABLE search_terms (
+    execution_id TEXT NOT NULL REFERENCES executions ON DELETE CASCADE,
+    term         BIGINT NOT NULL,
+    changed_at   BIGINT NOT NULL,
+    PRIMARY KEY (execution_id, term)
+);
+CREATE INDEX search_terms_in_order ON search_terms (term, changed_at, execution_id);
+
+-- The key of those digests. Its id is 1.
+CREATE TABLE search_keys (
+    id   BIGINT PRIMARY KEY,
+    data BYTEA NOT NULL
+);
+
+CREATE TABLE indexed_fields (
+    machine_id TEXT PRIMARY KEY REFERENCES machines ON DELETE CASCADE,
+    -- The machine's earlier executions have been marked as unindexed up to this ARN. It is empty once all have.
+    marked_to  TEXT NOT NULL,
+    fields     BYTEA NOT NULL
+);
+
 
 -- Bulk actions.
+
+CREATE TABLE bulk_actions (
+    id         TEXT PRIMARY KEY,
+    account    TEXT NOT NULL,
+    region     TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    -- When a process should next work on it, or delete it. The process that does puts this off meanwhile.
+    due_at     BIGINT NOT NULL,
+    data       BYTEA NOT NULL
+);
+CREATE INDEX bulk_actions_by_due ON bulk_actions (due_at);
+
+-- An execution that a bulk action has yet to act on, or has skipped for a reason.
+CREATE TABLE bulk_items (
+    action_id    TEXT NOT NULL REFERENCES bulk_actions ON DELETE CASCADE,
+    ordinal      BIGINT NOT NULL,
+    -- For a Map Run's child, this is its parent's.
+    execution_id TEXT NOT NULL REFERENCES executions ON DELETE CASCADE,
+    arn          TEXT NOT NULL,
+    generation   BIGINT NOT NULL,
+    reason       BYTEA,
+    PRIMARY KEY (action_id, ordinal)
+);
+CREATE INDEX bulk_items_pending ON bulk_items (action_id, ordinal) WHERE reason IS NULL;
+CREATE INDEX bulk_items_by_execution ON bulk_items (execution_id);
 
 
 -- Flow control.
