@@ -22,7 +22,7 @@ const LoneStateName = "StateName"
 type Options struct {
 	// Express refuses what an Express machine may not use.
 	Express bool
-	// CheckTask, if set, is asked about each Task whose Resource is well formed.
+	// CheckTask, if set, is asked about each Task and dataset whose Resource is well formed.
 	CheckTask func(TaskUse) []TaskProblem
 	// Hints adds what AWS does not say: likely fixes, and warnings of more mistakes.
 	Hints bool

@@ -108,6 +108,7 @@ func (s *stateCompiler) s3Action(n *syntax.Node, allowed ...string) string {
 	}
 	r, err := ParseResource(arn)
 	if err == nil && r.Kind == Integration && r.Service == "s3" && r.Pattern == RequestResponse && slices.Contains(allowed, r.Action) {
+		s.checkDataset(n, r)
 		return r.Action
 	}
 	arns := make([]string, len(allowed))

@@ -20,6 +20,9 @@ type TaskUse struct {
 	// Parameters is a JSON value whose member names have lost their ".$", and in
 	// which each part that is computed at run time, perhaps the whole, is a [Dynamic].
 	Parameters any
+
+	// Dataset says that this is a Map's ItemReader or ResultWriter, and no Task. Its parameters are left out.
+	Dataset bool
 }
 
 // Dynamic stands in [TaskUse.Parameters] for a value that is not known until run time.
@@ -53,6 +56,15 @@ func (s *stateCompiler) checkTask(resource, parameters *syntax.Node) {
 			p = within(parameters, s.follow(parameters, problem.Path))
 		}
 		s.refuse(p.hinting(func() string { return problem.Hint }), cmp.Or(problem.Code, CodeSchema), "%s", problem.Message)
+	}
+}
+
+func (s *stateCompiler) checkDataset(resource *syntax.Node, r Resource) {
+	if s.options.CheckTask == nil {
+		return
+	}
+	for _, problem := range s.options.CheckTask(TaskUse{State: s.state.Name, Resource: r, Dataset: true}) {
+		s.refuse(at(resource), cmp.Or(problem.Code, CodeSchema), "%s", problem.Message)
 	}
 }
 

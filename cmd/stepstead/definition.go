@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/internal/api/client"
+	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/authoring/definition"
 	"github.com/stepstead/stepstead/internal/authoring/template"
 	"github.com/stepstead/stepstead/internal/integration"
@@ -37,10 +38,11 @@ func addPairsFlag(flags *pflag.FlagSet, name, usage string) map[string]string {
 
 // A checkedFile is a definition or a project, and its problems.
 type checkedFile struct {
-	File     string    `json:"file"`
-	Valid    bool      `json:"valid"`
-	Problems []problem `json:"problems"`
-	Skipped  []string  `json:"skipped,omitempty"`
+	File     string           `json:"file"`
+	Valid    bool             `json:"valid"`
+	Problems []problem        `json:"problems"`
+	Skipped  []string         `json:"skipped,omitempty"`
+	Routes   []wire.CallRoute `json:"routes,omitempty"`
 
 	project *template.Project
 	// These are of its last machine.
@@ -66,6 +68,8 @@ type checkOptions struct {
 	express bool
 	toRun   bool // so every value must be known
 	whole   bool // so a project may have several machines
+	// router, if set, has the settings that the calls are checked against.
+	router *integration.Caller
 }
 
 // codeStandIn warns of a value that a template does not give.
@@ -88,12 +92,19 @@ func checkFile(ctx context.Context, w io.Writer, reference string, options check
 		checked.Problems = append(checked.Problems, found)
 		writeDiagnostic(terminal, file, d)
 	}
+	checkTask := integration.CheckTask
+	if options.router != nil {
+		checkTask = options.router.CheckTask
+	}
 	for _, m := range machines {
-		compiled, diagnostics := m.Definition.Compile(asl.Options{Express: options.express || m.IsExpress(), CheckTask: integration.CheckTask})
+		compiled, diagnostics := m.Definition.Compile(asl.Options{Express: options.express || m.IsExpress(), CheckTask: checkTask})
 		checked.Valid = checked.Valid && diagnostics.Err() == nil
 		checked.declared, checked.definition, checked.machine = m, m.Definition, compiled
 		for _, d := range diagnostics {
 			add(m.Definition, d)
+		}
+		if options.router != nil {
+			checked.addRoutes(options.router.Routes(m.Definition.JSON))
 		}
 	}
 	for _, u := range project.StandIns {

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stepstead/stepstead/internal/api/client"
+	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/service"
 	"github.com/stepstead/stepstead/internal/service/config"
 )
 
@@ -17,7 +21,8 @@ func newValidateCommand() *cobra.Command {
 		Short: "Check definitions and templates, and report every problem with its line and column",
 		Long: "Apply the checks of CreateStateMachine to definitions in JSON or YAML. It exits 1 if any has an error.\n" +
 			"FILE may also be a SAM or CloudFormation template, a CDK assembly or a folder, with #LogicalId for one machine.\n" +
-			"A placeholder or a reference with no value is a warning, and the rest is checked.",
+			"A placeholder or a reference with no value is a warning, and the rest is checked.\n" +
+			"With --config it also says where each call would go, and refuses what a server with those settings would.",
 		Args: cobra.MinimumNArgs(1),
 	}
 	values := addTemplateFlags(cmd.Flags())
@@ -30,10 +35,21 @@ func newValidateCommand() *cobra.Command {
 		if *asJSON {
 			out, problems = io.Discard, io.Discard
 		}
+		options := checkOptions{project: withLocation(cmd.Flags(), *values), express: *express, whole: true}
+		if config.Path(cmd.Flags()) != "" {
+			settings, err := config.Load(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			options.router = service.NewRouter(settings)
+		}
 		checked := make([]*checkedFile, len(paths))
 		for i, path := range paths {
-			file := checkFile(cmd.Context(), problems, path, checkOptions{project: withLocation(cmd.Flags(), *values), express: *express, whole: true})
+			file := checkFile(cmd.Context(), problems, path, options)
 			file.listSkipped(problems)
+			for _, route := range file.Routes {
+				fmt.Fprintln(out, client.Printable("call "+route.String()))
+			}
 			if *strict && len(file.Problems) > 0 {
 				file.Valid = false
 			}
@@ -60,6 +76,14 @@ func (f *checkedFile) listSkipped(w io.Writer) {
 		for _, skipped := range stack.Skipped {
 			f.Skipped = append(f.Skipped, skipped.String())
 			fmt.Fprintln(w, client.Printable(skipped.String()))
+		}
+	}
+}
+
+func (f *checkedFile) addRoutes(routes []integration.Route) {
+	for _, r := range routes {
+		if route := (wire.CallRoute{Kind: string(r.Kind), Name: f.project.Redact(r.Name), To: f.project.Redact(r.To)}); !slices.Contains(f.Routes, route) {
+			f.Routes = append(f.Routes, route)
 		}
 	}
 }

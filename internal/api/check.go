@@ -32,12 +32,12 @@ func (c *call) checkRequest(ctx context.Context, in wire.CheckRequestInput) (out
 		name := c.arn(arn.StateMachine, in.Name)
 		_, tagsErr := parseTags(in.Tags)
 		if err = cmp.Or(checkName(in.Name), tagsErr, c.checkRevision(name, in.Type, in.Settings, in.Publication)); err == nil {
-			out.Needs = c.needs(name, in.Settings)
+			out.Needs, out.Routes = c.needs(name, in.Settings), c.routes(in.Settings)
 		}
 	case wire.UpdateMachineInput:
 		m, name, findErr := c.machineToCheck(ctx, in.MachineARN)
 		if err = cmp.Or(findErr, c.checkRevision(name, m.Type, in.Settings, in.Publication)); err == nil {
-			out.Needs = c.needs(name, in.Settings)
+			out.Needs, out.Routes = c.needs(name, in.Settings), c.routes(in.Settings)
 		}
 	case wire.CopyVersionInput:
 		m, name, findErr := c.machineToCheck(ctx, in.MachineARN)
@@ -96,4 +96,14 @@ func (c *call) needs(machine arn.ARN, s wire.Settings) []wire.Need {
 		return nil
 	}
 	return each(c.options.Needs(machine, s.RoleARN, s.Definition), func(n integration.Need) wire.Need { return wire.Need(n) })
+}
+
+// routes also answers only a request with a role.
+func (c *call) routes(s wire.Settings) []wire.CallRoute {
+	if c.options.Routes == nil || s.RoleARN == "" {
+		return nil
+	}
+	return each(c.options.Routes(s.Definition), func(r integration.Route) wire.CallRoute {
+		return wire.CallRoute{Kind: string(r.Kind), Name: r.Name, To: r.To}
+	})
 }

@@ -59,6 +59,8 @@ type Options struct {
 	CheckTask func(asl.TaskUse) []asl.TaskProblem
 	// Needs returns what a machine uses that the configuration lacks.
 	Needs func(machine arn.ARN, role, definition string) []integration.Need
+	// Routes says where a machine's calls go.
+	Routes func(definition string) []integration.Route
 	// Ready adds to what /readyz checks, which is the store.
 	Ready func(context.Context) error
 	// Mocks returns the mocks of a machine's test case, or nil if there is no such case.

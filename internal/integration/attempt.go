@@ -50,6 +50,9 @@ func (c *Caller) newAttempt(call task.Call) (*attempt, *asl.Failure) {
 
 // inspect returns an attempt that is never sent, in whose parameters each computed part is an [asl.Dynamic].
 func (c *Caller) inspect(use asl.TaskUse) (*attempt, error) {
+	if use.Dataset {
+		use.Resource.Service = sdkPrefix + s3Model
+	}
 	t, err := resolve(use.Resource)
 	a := &attempt{Call: task.Call{Resource: use.Resource, State: use.State}, target: t, caller: c, parameters: value.NewObject(0)}
 	if use.Resource.Kind == asl.Integration {

@@ -32,7 +32,7 @@ func (a *attempt) exchange(ctx context.Context, request awsclient.Request) (*aws
 		return a.caller.inProcess.Call(auth.WithCaller(ctx, p.asCaller(a.Call)), request)
 	}
 	var err error
-	request.Credentials, err = a.authorize(ctx, a.needsOf(request.Operation, request.Input))
+	request.Credentials, err = a.admit(ctx, &request)
 	if err != nil {
 		return nil, a.asRefusal(request.Operation, err)
 	}

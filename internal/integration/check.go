@@ -19,7 +19,7 @@ const (
 // CheckTask is an [asl.Options.CheckTask] that refuses an unknown service,
 // action, pattern or parameter, and a missing parameter.
 func CheckTask(use asl.TaskUse) []asl.TaskProblem {
-	if use.Resource.Kind != asl.Integration {
+	if use.Resource.Kind != asl.Integration || use.Dataset {
 		return nil
 	}
 	t, err := resolve(use.Resource)
@@ -37,25 +37,6 @@ func CheckTask(use asl.TaskUse) []asl.TaskProblem {
 	default:
 		return []asl.TaskProblem{{Message: parametersNotObject, InParameters: true}}
 	}
-}
-
-// CheckTask is the package's [CheckTask], and also refuses what the call's destination cannot do.
-func (c *Caller) CheckTask(use asl.TaskUse) []asl.TaskProblem {
-	a, err := c.inspect(use)
-	if problems := CheckTask(use); len(problems) > 0 || err != nil {
-		return problems
-	}
-	if m := a.mapping(); m != nil {
-		err = m.Check(a.mappedCall(a.request(a.operation, a.parameters)))
-	}
-	if err == nil {
-		return nil
-	}
-	message := err.Error()
-	if refusal, ok := serviceError(err); ok {
-		message = refusal.Message
-	}
-	return []asl.TaskProblem{{Message: message, InParameters: use.HasParameters}}
 }
 
 // A parameter is a member that an object of parameters may have. If only its

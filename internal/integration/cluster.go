@@ -3,12 +3,9 @@ package integration
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -18,12 +15,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 
-	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/auth/policy"
 	"github.com/stepstead/stepstead/internal/integration/awsclient"
 	"github.com/stepstead/stepstead/internal/integration/awsclient/model"
-	"github.com/stepstead/stepstead/internal/integration/oncehttp"
-	"github.com/stepstead/stepstead/internal/memory"
 )
 
 // eksEndpoint matches the API servers that AWS runs. It captures the region.
@@ -34,53 +28,36 @@ var clusterName = regexp.MustCompile(`^[\w-]+$`)
 // askCluster sends one request to the API server that the parameters name. An
 // answer other than success is a [*statusError].
 func (a *attempt) askCluster(ctx context.Context, method, resource string, query url.Values, body any) (*awsclient.RawReply, error) {
-	client, err := a.clusterClient()
+	server, err := a.clusterServer(ctx)
 	if err != nil {
 		return nil, err
+	}
+	location, err := a.locate(*server.endpoint, query, resource)
+	if err != nil {
+		return nil, err
+	}
+	return server.send(ctx, method, location, body)
+}
+
+func (a *attempt) clusterServer(ctx context.Context) (server apiServer, err error) {
+	if k := a.mappedCluster(); k != nil {
+		return a.mappedServer(k)
+	}
+	certificates, _ := base64.StdEncoding.DecodeString(at[string](a.parameters, "CertificateAuthority"))
+	if server = (apiServer{authority: poolOf(certificates), maxReplyBytes: a.maxReplyBytes()}); server.authority == nil {
+		return server, a.unusable("The value for the field 'CertificateAuthority' must be a PEM certificate in base64")
 	}
 	credentials, err := a.authorizeCluster(ctx)
 	if err != nil {
-		return nil, err
+		return server, err
 	}
-	endpoint, err := a.clusterEndpoint(ctx)
-	if err != nil {
-		return nil, err
+	if server.endpoint, err = a.clusterEndpoint(ctx); err != nil {
+		return server, err
 	}
-	location, err := a.locate(*endpoint, query, resource)
-	if err != nil {
-		return nil, err
+	if server.token, err = a.clusterToken(ctx, credentials); err != nil {
+		return server, &awsclient.TransportError{Err: err}
 	}
-	token, err := a.clusterToken(ctx, credentials)
-	if err != nil {
-		return nil, &awsclient.TransportError{Err: err}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, location, strings.NewReader(value.AsText(body)))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	request.Header.Set("Content-Type", "application/json")
-	if method == http.MethodPatch { // Kubernetes takes no patch as plain JSON
-		request.Header.Set("Content-Type", patchType(body))
-	}
-
-	answer, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer answer.Body.Close()
-	reply := &awsclient.RawReply{Metadata: awsclient.Metadata{Status: answer.StatusCode, Header: answer.Header}}
-	reply.Body, err = memory.ReadAll(ctx, io.LimitReader(answer.Body, int64(a.maxReplyBytes())+1), -1)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(reply.Body) > a.maxReplyBytes():
-		return nil, awsclient.ErrReplyTooLarge
-	case !succeeded(reply):
-		return nil, &statusError{reply}
-	default:
-		return reply, nil
-	}
+	return server, nil
 }
 
 // authorizeCluster returns the credentials that the cluster will know the caller by.
@@ -97,26 +74,6 @@ func (a *attempt) authorizeCluster(ctx context.Context) (aws.CredentialsProvider
 		return nil, &statusError{forbidden(denial)}
 	}
 	return credentials, err
-}
-
-func patchType(patch any) string {
-	if strings.HasPrefix(strings.TrimSpace(value.AsText(patch)), "[") {
-		return "application/json-patch+json"
-	}
-	return "application/merge-patch+json"
-}
-
-// clusterClient returns a client for one request, which trusts only the cluster's certificate authority.
-func (a *attempt) clusterClient() (*http.Client, error) {
-	certificates, _ := base64.StdEncoding.DecodeString(at[string](a.parameters, "CertificateAuthority"))
-	authority := x509.NewCertPool()
-	if !authority.AppendCertsFromPEM(certificates) {
-		return nil, a.unusable("The value for the field 'CertificateAuthority' must be a PEM certificate in base64")
-	}
-	trust := &tls.Config{RootCAs: authority, MinVersion: tls.VersionTLS12}
-	client := oncehttp.NewClient(&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust, DisableKeepAlives: true})
-	client.Timeout = awsclient.DefaultTimeout
-	return client, nil
 }
 
 // clusterEndpoint returns the Endpoint parameter, if it is a server that AWS

@@ -112,8 +112,7 @@ func TestAClusterWithNoCompleteReplyFailsTheCall(t *testing.T) {
 	caller, _, cluster := fakeCluster(t, "", always(http.StatusOK, ""))
 	a, failure := caller.begin(callOf(t, "eks:call", `{`+cluster+`, "Method": "GET", "Path": "/api"}`))
 	wantEqual(t, "the failure", failure, (*asl.Failure)(nil))
-	client, err := a.clusterClient()
-	wantEqual(t, "the error", err, nil)
+	client := apiServer{}.client()
 	synctest.Test(t, func(t *testing.T) {
 		client.Transport = &http.Transport{DialContext: dialServerThatWrites(stalledBody, 0, new(int))}
 		response, err := client.Post("http://127.0.0.1/api", "application/json", strings.NewReader("{}"))

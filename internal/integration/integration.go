@@ -54,6 +54,10 @@ type Options struct {
 	// These replace the resources that they name. [Caller.Route] says where a call goes.
 	Functions            mapping.Table[Function]
 	Queues, Topics, Jobs mapping.Table[Mapping]
+	// Services replace whole services, for the calls that none of those take.
+	Services Services
+	// NoAWS refuses every call that would go to AWS.
+	NoAWS bool
 }
 
 // A Caller is the [task.Caller] of every Resource but an activity. It is safe
@@ -88,6 +92,9 @@ func (c *Caller) Submit(ctx context.Context, call task.Call) (*value.Doc, error)
 	a, failure := c.begin(call)
 	if failure != nil {
 		return nil, failure
+	}
+	if err := a.checkRoute(); err != nil {
+		return nil, asl.NewFailure(asl.ErrorTaskFailed, err.Error())
 	}
 	if call.Resource.Pattern.RunsJob() {
 		if failure := a.checkPolling(ctx); failure != nil {

@@ -53,3 +53,22 @@ func sorted(o *value.Object) *value.Object {
 	}
 	return result
 }
+
+// objectAt returns the object that p leads to in o, and makes those on the way that are missing.
+func objectAt(o *value.Object, p path) *value.Object {
+	for _, step := range p.steps() {
+		inner, ok := value.Member[*value.Object](o, step)
+		if !ok {
+			inner = value.NewObject(1)
+			o.Set(step, inner)
+		}
+		o = inner
+	}
+	return o
+}
+
+// put sets the member that p leads to in o.
+func put(o *value.Object, p path, v any) {
+	last := strings.LastIndexByte(string(p), '.')
+	objectAt(o, p[:last+1]).Set(string(p[last+1:]), v)
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -57,6 +56,9 @@ func (e *statusError) Error() string { return value.Format(response(e.reply)) }
 func (e *statusError) name() string  { return "EKS." + strconv.Itoa(e.reply.Status) }
 
 func callKubernetes(ctx context.Context, a *attempt) (*value.Object, error) {
+	if k := a.mappedCluster(); k != nil {
+		return a.callMappedCluster(ctx, k)
+	}
 	query := multiMap(at[*value.Object](a.parameters, "QueryParameters"))
 	body := at[any](a.parameters, "RequestBody")
 	reply, err := a.askCluster(ctx, at[string](a.parameters, "Method"), at[string](a.parameters, "Path"), query, body)
@@ -68,31 +70,29 @@ func callKubernetes(ctx context.Context, a *attempt) (*value.Object, error) {
 
 // runKubernetesJob returns the Job as the cluster has recorded it.
 func runKubernetesJob(ctx context.Context, a *attempt) (*value.Object, error) {
-	return a.clusterObject(ctx, http.MethodPost, a.namespaced("/apis/batch/v1", "jobs"), nil, at[any](a.parameters, "Job"))
+	if k := a.mappedCluster(); k != nil {
+		return a.runMappedJob(ctx, k)
+	}
+	return a.clusterObject(ctx, http.MethodPost, jobsIn(a.namespace()), nil, at[any](a.parameters, "Job"))
 }
 
-func (a *attempt) namespaced(group, resource string) string {
-	return group + "/namespaces/" + cmp.Or(at[string](a.parameters, "Namespace"), "default") + "/" + resource
+func (a *attempt) namespace() string {
+	if k := a.mappedCluster(); k != nil {
+		return k.Namespace
+	}
+	return cmp.Or(at[string](a.parameters, "Namespace"), "default")
 }
 
 // clusterObject is askCluster for a reply that is one of Kubernetes's objects.
 func (a *attempt) clusterObject(ctx context.Context, method, resource string, query url.Values, body any) (*value.Object, error) {
-	reply, err := a.askCluster(ctx, method, resource, query, body)
-	if err != nil {
-		return nil, err
-	}
-	found, ok := value.FromText(string(reply.Body)).(*value.Object)
-	if !ok {
-		return nil, fmt.Errorf("the cluster's reply to %s %s is not a JSON object", method, resource)
-	}
-	return found, nil
+	return objectIn(a.askCluster(ctx, method, resource, query, body))
 }
 
 // A kubernetesJob is the job of eks:runJob.
 type kubernetesJob struct{}
 
 func (kubernetesJob) resource(a *attempt) string {
-	return a.namespaced("/apis/batch/v1", "jobs/"+at[string](a.submitted, "metadata.name"))
+	return jobsIn(a.namespace()) + "/" + at[string](a.submitted, "metadata.name")
 }
 
 func (k kubernetesJob) poll(ctx context.Context, a *attempt) (*value.Object, error) {
@@ -103,18 +103,14 @@ func (k kubernetesJob) poll(ctx context.Context, a *attempt) (*value.Object, err
 	if err != nil {
 		return nil, err
 	}
-	holds := func(kind string) bool {
-		return slices.ContainsFunc(at[[]any](current, "status.conditions"), func(condition any) bool {
-			return at[string](condition, "type") == kind && at[string](condition, "status") == "True"
-		})
-	}
-	if !holds("Complete") && !holds("Failed") {
+	failed := conditionOf(current, "Failed") != nil
+	if !failed && conditionOf(current, "Complete") == nil {
 		return nil, nil
 	}
 	if at[bool](a.parameters, "LogOptions.RetrieveLogs") {
 		current.Set("logs", k.logs(ctx, a, current))
 	}
-	if holds("Failed") {
+	if failed {
 		return nil, jobFailure(current)
 	}
 	return current, nil
@@ -122,22 +118,21 @@ func (k kubernetesJob) poll(ctx context.Context, a *attempt) (*value.Object, err
 
 func (kubernetesJob) probe(ctx context.Context, a *attempt) error {
 	name := cmp.Or(at[string](a.parameters, "Job.metadata.name"), placeholderID)
-	_, err := a.askCluster(ctx, http.MethodGet, a.namespaced("/apis/batch/v1", "jobs/"+name), nil, nil)
+	_, err := a.askCluster(ctx, http.MethodGet, jobsIn(a.namespace())+"/"+name, nil, nil)
 	return err
 }
 
 func (kubernetesJob) pollAction(*attempt) string { return "eks:AccessKubernetesApi (get jobs)" }
 
 func (k kubernetesJob) cancel(ctx context.Context, a *attempt) error {
-	// Left to itself, Kubernetes deletes the Job and lets its pods run on.
-	_, err := a.askCluster(ctx, http.MethodDelete, k.resource(a), url.Values{"propagationPolicy": {"Background"}}, nil)
+	_, err := a.askCluster(ctx, http.MethodDelete, k.resource(a), withPods, nil)
 	return err
 }
 
 // logs returns the log of each container of the Job's pods, or why it cannot be had.
 func (k kubernetesJob) logs(ctx context.Context, a *attempt, ended *value.Object) *value.Object {
 	selector := url.Values{"labelSelector": {"job-name=" + at[string](ended, "metadata.name")}}
-	list, err := a.clusterObject(ctx, http.MethodGet, a.namespaced("/api/v1", "pods"), selector, nil)
+	list, err := a.clusterObject(ctx, http.MethodGet, podsIn(a.namespace()), selector, nil)
 	if err != nil {
 		return missingLog(a.failure(err))
 	}
@@ -160,7 +155,7 @@ func (kubernetesJob) log(ctx context.Context, a *attempt, pod, container string,
 	}
 	query := multiMap(at[*value.Object](a.parameters, "LogOptions.LogParameters"))
 	query.Set("container", container)
-	reply, err := a.askCluster(ctx, http.MethodGet, a.namespaced("/api/v1", "pods/"+pod+"/log"), query, nil)
+	reply, err := a.askCluster(ctx, http.MethodGet, podsIn(a.namespace())+"/"+pod+"/log", query, nil)
 	if err != nil {
 		return missingLog(a.failure(err))
 	}

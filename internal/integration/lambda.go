@@ -16,6 +16,8 @@ import (
 type Function interface {
 	// Destination describes where the function of that name runs, without secrets.
 	Destination(name string) string
+	// CheckName refuses a name that matches the function's pattern and cannot be used.
+	CheckName(name string) error
 	// Invoke sends the payload once and returns the JSON reply. An [*asl.Failure] is the
 	// task's failure, and any other error becomes Lambda.SdkClientException.
 	Invoke(context.Context, Invocation) (reply []byte, err error)

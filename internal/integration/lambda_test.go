@@ -101,6 +101,8 @@ type echoFunction struct {
 
 func (*echoFunction) Destination(string) string { return "an echo" }
 
+func (*echoFunction) CheckName(string) error { return nil }
+
 func (f *echoFunction) Invoke(_ context.Context, call Invocation) ([]byte, error) {
 	f.calls++
 	return fmt.Appendf(nil, `{"key":%q,"event":%s}`, call.Key, call.Payload), f.err

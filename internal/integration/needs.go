@@ -41,8 +41,8 @@ func (c *Caller) Needs(machine arn.ARN, role, definition string) []Need {
 	}
 	for _, use := range uses {
 		t, err := resolve(use.Resource)
-		if err != nil {
-			continue // an activity
+		if err != nil || use.Dataset {
+			continue // an activity, or no task at all
 		}
 		if s.role = p; compiled.State(use.State).Task.RoleARN != nil || p != nil && p.unchecked {
 			s.role = nil
@@ -74,20 +74,15 @@ func (s *survey) add(kind, name, message string) {
 
 func (s *survey) visit(a *attempt) {
 	place := permission.Place{Partition: s.machine.Partition, Region: s.machine.Region, Account: s.machine.Account}
-	switch {
+	switch route := a.route(); {
 	case a.service == &httpService:
 		s.visitHTTP(a, place)
-	case a.mapping() != nil:
+	case route.Entry != "":
 		s.require(a.mappedPermission(place))
 	case a.operation == nil:
 		s.requireAtAWS()
-	case a.service.model == lambdaService.model && a.operation.Name == "Invoke":
-		name := cmp.Or(a.route().Name, computed)
-		if a.mappedFunction() != nil {
-			s.require(a.mappedPermission(place))
-			return
-		}
-		s.add("function", name, "is not among the server's functions, so it is called on Lambda")
+	case route.Kind == KindFunction && route.To == leftToAWS:
+		s.add("function", route.Name, "is not among the server's functions, so it is called on Lambda")
 		requests, _ := permission.Of(a.operation, object("FunctionName", cmp.Or(at[string](a.parameters, "FunctionName"), a.Resource.ARN)), place)
 		s.requireAtAWS(requests...)
 	case a.isServed(a.operation) && a.service.model == stepFunctionsModel:
@@ -104,7 +99,11 @@ func (s *survey) visit(a *attempt) {
 			s.add("events", a.service.model, "is called at AWS, and not here, unless the server has the setting events: stepstead")
 		}
 		requests, _ := permission.Of(a.operation, a.parameters, place)
-		s.requireAtAWS(requests...)
+		if _, isCompatible := s.caller.options.Services[a.service.model]; isCompatible {
+			s.require(requests...)
+		} else {
+			s.requireAtAWS(requests...)
+		}
 	}
 }
 
@@ -122,15 +121,17 @@ func (s *survey) visitHTTP(a *attempt, place permission.Place) {
 	}})
 }
 
-// require checks a call that Stepstead itself answers.
-func (s *survey) require(r policy.Request) {
-	if s.role != nil && s.role.check(r) != nil {
-		s.deny(r)
+// require checks a call that the declared policy alone decides.
+func (s *survey) require(requests ...policy.Request) {
+	for _, r := range requests {
+		if s.role != nil && s.role.check(r) != nil {
+			s.deny(r)
+		}
 	}
 }
 
 func (s *survey) requireAtAWS(requests ...policy.Request) {
-	if s.role == nil {
+	if s.role == nil || s.caller.options.NoAWS {
 		return
 	}
 	if s.role.declared == nil {

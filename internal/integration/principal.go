@@ -82,6 +82,9 @@ const (
 
 // principalOf returns the role in the state's Credentials, or else the execution's. Its error is a [*roleError].
 func (c *Caller) principalOf(call task.Call, to destination) (*principal, error) {
+	if to == toAWS && c.options.NoAWS { // all credentials for AWS come from here
+		return nil, &roleError{"This needs AWS, and the settings have aws: none."}
+	}
 	execution := arn.Of(call.ExecutionARN)
 	place := permission.Place{Partition: execution.Partition, Region: call.Region, Account: execution.Account}
 	if c.options.Unchecked {

@@ -58,9 +58,9 @@ func (j polledJob) probe(ctx context.Context, a *attempt) error {
 		input = j.probeInput(a)
 	}
 	tagged := slices.ContainsFunc(tagParameters, func(name string) bool { return at[any](a.parameters, path(name)) != nil })
-	if j.probing == probeNever || (j.probing == probeUnlessTagged && tagged) {
+	if a.mapping() == nil && (j.probing == probeNever || j.probing == probeUnlessTagged && tagged) {
 		operation, _ := a.operation.Service.Operation(j.pollWith) // the table is tested against the models
-		_, err := a.authorize(ctx, a.needsOf(operation, input))
+		_, err := a.admit(ctx, new(a.request(operation, input)))
 		return a.asRefusal(operation, err)
 	}
 	_, err := j.sendPoll(ctx, a, input)

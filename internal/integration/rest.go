@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/stepstead/stepstead/asl/value"
-	"github.com/stepstead/stepstead/internal/auth/policy"
 	"github.com/stepstead/stepstead/internal/integration/awsclient"
 )
 
@@ -55,8 +54,8 @@ func (a *attempt) locate(base url.URL, query url.Values, parts ...string) (strin
 	return base.String(), nil
 }
 
-// forbidden is the 403 that the server would send for what the role's policy denies.
-func forbidden(denial *policy.Denial) *awsclient.RawReply {
+// forbidden is the 403 that the server would send for what the role's policy or the settings deny.
+func forbidden(denial error) *awsclient.RawReply {
 	body := value.Format(object("Message", denial.Error()))
 	return &awsclient.RawReply{Body: []byte(body), Metadata: awsclient.Metadata{Status: http.StatusForbidden}}
 }

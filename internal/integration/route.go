@@ -2,6 +2,7 @@ package integration
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/stepstead/stepstead/asl"
@@ -30,14 +31,19 @@ type Route struct {
 	Name string
 	// Entry is the name or pattern under which the settings map the resource, or "".
 	Entry string
-	// To describes the destination, without secrets. It is "" for a call that is left to AWS.
+	// To describes the destination, without secrets.
 	To string
 	// IsEvent says that a function is invoked as an Event, and so is called later.
 	IsEvent bool
 }
 
-// toItself is the destination of a call that this process answers.
-const toItself = "Stepstead"
+// The destinations that no setting describes.
+const (
+	toItself    = "Stepstead"
+	leftToAWS   = "AWS"
+	toNowhere   = "not mapped"
+	notYetKnown = "its name is computed at run time"
+)
 
 // Route returns where Submit would send a call, of which it reads only Resource and Parameters. It calls nothing.
 func (c *Caller) Route(call task.Call) Route {
@@ -122,12 +128,12 @@ func (a *attempt) route() Route {
 	r.Name, _ = a.resourceName()
 	switch {
 	case r.Name == computed:
-		r.Name = ""
+		r.Name, r.To = "", notYetKnown
 	case r.Kind == KindFunction:
 		r.Entry, r.To = destinationIn(options.Functions, r.Name)
 		r.IsEvent = at[string](a.parameters, "InvocationType") == "Event"
 	case r.Kind == KindConnection:
-		if options.HasConnection != nil && options.HasConnection(r.Name) {
+		if r.To = toNowhere; options.HasConnection != nil && options.HasConnection(r.Name) {
 			r.Entry, r.To = r.Name, "the connection's hosts"
 		}
 	case r.Name != "":
@@ -135,10 +141,30 @@ func (a *attempt) route() Route {
 	default:
 		r.Kind, r.Name = KindService, cmp.Or(a.service.model, a.service.name)
 	}
-	if a.operation != nil && a.isServed(a.operation) {
+	switch server, isCompatible := options.Services[a.service.model]; {
+	case r.To != "":
+	case a.operation != nil && a.isServed(a.operation):
 		r.To = toItself
+	case isCompatible:
+		r.To = server.Endpoint.Shown("")
+	case options.NoAWS:
+		r.To = toNowhere
+	default:
+		r.To = leftToAWS
 	}
 	return r
+}
+
+// checkRoute refuses a call that has nowhere to go.
+func (a *attempt) checkRoute() error {
+	switch r := a.route(); {
+	case r.To == toNowhere && a.caller.options.NoAWS:
+		return fmt.Errorf("The %s %q is not mapped, and the settings have aws: none.", r.Kind, r.Name)
+	case r.Kind == KindFunction && r.Entry != "":
+		return a.mappedFunction().CheckName(r.Name)
+	default:
+		return nil
+	}
 }
 
 func destinationIn[T interface{ Destination(name string) string }](table mapping.Table[T], name string) (key, destination string) {

@@ -20,7 +20,7 @@ import (
 // loadIntegrations makes the integrations. On a developer's machine they may call local services,
 // ask no metadata service for credentials, and check roles only if some are declared.
 func (s *Service) loadIntegrations(ctx context.Context) (err error) {
-	if s.aws, err = awsclient.LoadConfig(ctx, awsclient.ConfigOptions{AllowMetadata: s.options.Role != Dev}); err != nil {
+	if s.aws, err = awsclient.LoadConfig(ctx, awsclient.ConfigOptions{AllowMetadata: s.options.Role != Dev, NoAWS: s.options.Config.NoAWS()}); err != nil {
 		return err
 	}
 	plain, err := s.dial(ctx, s.options.Temporal)
@@ -41,25 +41,37 @@ func (s *Service) loadIntegrations(ctx context.Context) (err error) {
 
 func (s *Service) newIntegrations(settings *config.Config) *integrations {
 	isDev := s.options.Role == Dev
-	functions := function.New(settings.Functions, s.standalone, worker.EventQueue(s.Store.Installation()))
+	options, brokers := routingOf(settings, s.standalone, worker.EventQueue(s.Store.Installation()))
+	options.AWS, options.Roles, options.AssumeExecutionRole = s.aws, settings.Roles, settings.AssumeExecutionRole
+	options.Unchecked = isDev && len(settings.Roles) == 0
+	// Nested executions call the API, which in turn needs the caller.
+	options.StepFunctions = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.api.InProcess().ServeHTTP(w, r) })
+	options.HTTP = httptask.New(httptask.Options{Connections: settings.Connections, AllowPrivate: isDev})
+	events := maps.Clone(options.Functions)
+	maps.DeleteFunc(events, func(key string, _ integration.Function) bool { return !settings.Functions[key].QueuesEvents() })
+	return &integrations{integration.New(options), events, limitsOf(settings), brokers}
+}
+
+// routingOf returns the options that decide where a call goes. It connects to nothing.
+func routingOf(settings *config.Config, temporal function.Temporal, eventQueue string) (integration.Options, *broker.Set) {
 	brokers := broker.NewSet(settings.Queues, settings.Topics)
-	caller := integration.New(integration.Options{
-		AWS:                 s.aws,
-		Roles:               settings.Roles,
-		Unchecked:           isDev && len(settings.Roles) == 0,
-		AssumeExecutionRole: settings.AssumeExecutionRole,
-		// Nested executions call the API, which in turn needs the caller.
-		StepFunctions: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.api.InProcess().ServeHTTP(w, r) }),
-		OwnEvents:     settings.OwnsEvents(),
-		HTTP:          httptask.New(httptask.Options{Connections: settings.Connections, AllowPrivate: isDev}),
-		Functions:     functions,
+	return integration.Options{
+		Functions:     function.New(settings.Functions, temporal, eventQueue),
 		Queues:        brokers.Queues,
 		Topics:        brokers.Topics,
+		Jobs:          integration.NewJobs(settings.Jobs),
+		Services:      settings.Services,
+		OwnEvents:     settings.OwnsEvents(),
+		NoAWS:         settings.NoAWS(),
 		HasConnection: func(name string) bool { return len(settings.Connections[name].Hosts) > 0 },
-	})
-	events := maps.Clone(functions)
-	maps.DeleteFunc(events, func(key string, _ integration.Function) bool { return !settings.Functions[key].QueuesEvents() })
-	return &integrations{caller, events, limitsOf(settings), brokers}
+		StepFunctions: http.NotFoundHandler(),
+	}, brokers
+}
+
+// NewRouter returns a Caller that is fit only to check definitions against the settings, and to say where their calls would go.
+func NewRouter(settings *config.Config) *integration.Caller {
+	options, _ := routingOf(settings, nil, "")
+	return integration.New(options)
 }
 
 // deliverEvents serves the Event invocations of the mapped functions that queue them in Stepstead.

@@ -22,7 +22,7 @@ func limitsOf(settings *config.Config) map[string]task.Limit {
 		}
 	}
 	for entry, target := range settings.Functions {
-		add(integration.KindFunction, entry, target.Limit)
+		add(integration.KindFunction, entry, target.Limits())
 	}
 	for entry, connection := range settings.Connections {
 		add(integration.KindConnection, entry, connection.Limit)

@@ -122,7 +122,7 @@ func (s *Service) startOutbox(ctx context.Context) error {
 	s.runtime.LinkToConsole(settings.ConsoleURL)
 	if s.options.Role != API {
 		mapRuns := maprun.New(maprun.Options{
-			Engine: s.Engine, Express: s.express, S3: dataset.NewS3(s.aws), Access: s.integrations.Access, WorkerID: s.lease.WorkerID(), Logger: logger,
+			Engine: s.Engine, Express: s.express, S3: dataset.NewS3(settings.Services.ForDatasets(s.aws)), Access: s.integrations.DatasetAccess, WorkerID: s.lease.WorkerID(), Logger: logger,
 		})
 		s.worker = s.Engine.NewWorker(engine.WorkerOptions{Caller: s.caller, Limiter: s.limiter, MapRuns: mapRuns, WorkerID: s.lease.WorkerID(), MaxCalls: settings.MaxCalls})
 	}
@@ -140,7 +140,7 @@ func (s *Service) startExpress(ctx context.Context) error {
 	s.api = api.New(api.Options{
 		Engine: s.Engine, WorkflowID: s.runtime.WorkflowID, Logger: logger, Observe: s.telemetry.Request, Mounts: append(mounts, s.consoleMount()),
 		Keys: s.accessKeys, Insecure: settings.InsecureNoAuth, Account: settings.Account, Limits: settings.Limits(),
-		CheckTask: s.integrations.CheckTask, Needs: s.integrations.Needs, Mocks: s.mocks.Lookup, Express: s.express, Triggers: s.triggers, Webhooks: settings.Webhooks, Ready: s.checkWorking, MaxBacklog: settings.MaxBacklog,
+		CheckTask: s.integrations.CheckTask, Needs: s.integrations.Needs, Routes: s.integrations.Routes, Mocks: s.mocks.Lookup, Express: s.express, Triggers: s.triggers, Webhooks: settings.Webhooks, Ready: s.checkWorking, MaxBacklog: settings.MaxBacklog,
 	})
 	cancel, done := spawn(ctx, s.express.Run)
 	s.stopWithinGrace(func() { <-done }) // another process reruns the asynchronous executions that are left

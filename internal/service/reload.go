@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -24,6 +25,9 @@ import (
 
 // Reload makes the calls that start from now on use the functions, connections and roles of settings. It is for the role Dev.
 func (s *Service) Reload(settings *config.Config) error {
+	if started := s.options.Config; settings.AWS != started.AWS || settings.Services["s3"].Endpoint != started.Services["s3"].Endpoint {
+		return errors.New("a change to aws, or to the endpoint of s3, needs a restart")
+	}
 	for name, target := range settings.Functions {
 		if target.KeyFile != "" && s.standalone.ByKeyFile[target.KeyFile] == nil {
 			return fmt.Errorf("functions[%s]: a new key-file needs a restart", name)
@@ -66,8 +70,8 @@ func (l *latestIntegrations) Interrupted(call task.Call) *asl.Failure {
 	return l.Load().Interrupted(call)
 }
 
-func (l *latestIntegrations) Access(ctx context.Context, call task.Call, action, resourceARN string) (aws.CredentialsProvider, error) {
-	return l.Load().Access(ctx, call, action, resourceARN)
+func (l *latestIntegrations) DatasetAccess(ctx context.Context, call task.Call, action, resourceARN string) (aws.CredentialsProvider, error) {
+	return l.Load().DatasetAccess(ctx, call, action, resourceARN)
 }
 
 func (l *latestIntegrations) KeyCredentials(ctx context.Context, key codec.Key) (aws.CredentialsProvider, error) {
@@ -89,3 +93,7 @@ func (l *latestIntegrations) CheckLocal(call task.Call, request policy.Request) 
 }
 
 func (l *latestIntegrations) NeedsRole() bool { return l.Load().NeedsRole() }
+
+func (l *latestIntegrations) Routes(definition string) []integration.Route {
+	return l.Load().Routes(definition)
+}

@@ -79,6 +79,7 @@ func OpenKeyring(ctx context.Context, settings *config.Config, where awsclient.C
 }
 
 func openKeyring(ctx context.Context, settings *config.Config, where awsclient.ConfigOptions, options keys.Options) (_ *codec.Keyring, err error) {
+	where.NoAWS = settings.NoAWS()
 	if options.AWS, err = awsclient.LoadConfig(ctx, where); err != nil {
 		return nil, err
 	}

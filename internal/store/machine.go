@@ -97,6 +97,11 @@ func (s *Store) Machines(ctx context.Context, scope Scope, page Page) ([]Machine
 		scope.Account, scope.Region, page.After.Text)
 }
 
+// CurrentRevisionIDs returns the current revision of every active machine.
+func (s *Store) CurrentRevisionIDs(ctx context.Context) ([]string, error) {
+	return collect(s.read(ctx), scanText, `SELECT revision_id FROM machines WHERE status = $1 ORDER BY name`, Active)
+}
+
 // changeMachine runs do in a transaction that holds the lock on an active
 // machine. Every change to a machine, its versions or its aliases takes that lock.
 func (s *Store) changeMachine(ctx context.Context, id string, do func(*Tx, Machine) error) error {

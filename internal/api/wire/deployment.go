@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // The operations that Stepstead adds for `stepstead deploy` and `stepstead import`.
 const (
@@ -25,9 +29,20 @@ type CheckRequestInput struct {
 type CheckRequestOutput struct {
 	// Account is the one in which the request would act.
 	Account string `json:"account"`
-	// Needs is set for a request that gives a machine a definition and a role.
-	Needs []Need `json:"needs"`
+	// Needs and Routes are set for a request that gives a machine a definition and a role.
+	Needs  []Need      `json:"needs"`
+	Routes []CallRoute `json:"routes"`
 }
+
+// A CallRoute says where the server sends a machine's calls of one function, queue, topic, job, connection or service.
+type CallRoute struct {
+	Kind string `json:"kind"`
+	// Name is empty if it is computed at run time.
+	Name string `json:"name"`
+	To   string `json:"to"`
+}
+
+func (r CallRoute) String() string { return strings.TrimSpace(r.Kind+" "+r.Name) + ": " + r.To }
 
 // A Need is something that a machine uses and that the server lacks.
 type Need struct {

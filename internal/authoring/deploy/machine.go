@@ -105,7 +105,7 @@ func (m *machinePlan) update(ctx context.Context) (err error) {
 	} else if err != nil {
 		return err
 	} else {
-		m.needs = append(m.needs, checked.Needs...)
+		m.note(checked)
 	}
 	// An alias is deleted while the tags still record it, and is recorded before it is created.
 	m.planAliasOwnership()

@@ -18,6 +18,15 @@ type Need struct {
 	Machines []string `json:"machines"`
 }
 
+func (r *resource) note(checked wire.CheckRequestOutput) {
+	for _, need := range checked.Needs {
+		if r.stack.applies(need) {
+			r.needs = append(r.needs, need)
+		}
+	}
+	r.routes = append(r.routes, checked.Routes...)
+}
+
 // missingReferences returns the machines and activities that a definition names, and that neither the server nor the plan has.
 func (g *region) missingReferences(definition string) (needs []wire.Need) {
 	asl.Compile(definition, asl.Options{CheckTask: func(use asl.TaskUse) []asl.TaskProblem {
@@ -67,4 +76,20 @@ func gatherNeeds(resources []*resource, redact func(string) string) []Need {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message))
 	})
 	return needs
+}
+
+func gatherRoutes(resources []*resource, redact func(string) string) (routes []wire.CallRoute) {
+	for _, r := range resources {
+		redacted := redact(r.definition)
+		for _, route := range r.routes {
+			if hidden := hidePartsOfSecrets(redact(route.Name), r.definition, redacted); hidden != route.Name {
+				route.Name, route.To = hidden, strings.ReplaceAll(route.To, route.Name, hidden)
+			}
+			routes = append(routes, route)
+		}
+	}
+	slices.SortFunc(routes, func(a, b wire.CallRoute) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.To, b.To))
+	})
+	return slices.Compact(routes)
 }

@@ -25,9 +25,10 @@ type Options struct {
 
 // A Plan is what a deployment would do. None of its text holds a secret.
 type Plan struct {
-	Changes []Change `json:"changes"`
-	Skipped []Note   `json:"skipped"`
-	Needs   []Need   `json:"needs"`
+	Changes []Change         `json:"changes"`
+	Skipped []Note           `json:"skipped"`
+	Needs   []Need           `json:"needs"`
+	Routes  []wire.CallRoute `json:"routes"`
 	// Problems keep the plan from being applied.
 	Problems []Note `json:"problems"`
 	Applied  bool   `json:"applied"`
@@ -206,7 +207,7 @@ func (p *Plan) summarize() {
 			notes[i] = Note{redact(n.Subject), redact(n.Message)}
 		}
 	}
-	p.Needs = gatherNeeds(p.resources, redact)
+	p.Needs, p.Routes = gatherNeeds(p.resources, redact), gatherRoutes(p.resources, redact)
 }
 
 // HasChanges reports whether applying the plan would change anything.

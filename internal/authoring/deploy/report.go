@@ -36,6 +36,9 @@ func (p *Plan) Write(terminal client.Terminal) error {
 	for _, n := range p.Skipped {
 		line(0, client.Faint, "skip "+n.Subject+": "+n.Message)
 	}
+	for _, r := range p.Routes {
+		line(0, client.Faint, "call "+r.String())
+	}
 	for _, n := range p.Needs {
 		line(0, client.Yellow, "need "+n.Kind+" "+n.Name)
 		line(2, "", fmt.Sprintf("It %s. Used by %s.", n.Message, someOf(n.Machines)))

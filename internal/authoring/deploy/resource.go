@@ -27,6 +27,7 @@ type resource struct {
 
 	steps             []step
 	needs             []wire.Need
+	routes            []wire.CallRoute
 	problems, skipped []string
 	// awaitsDeletion says that an earlier machine of this name is still being deleted.
 	awaitsDeletion bool
@@ -90,11 +91,7 @@ func (r *resource) checkSteps(ctx context.Context) error {
 		if err := r.noteRefusal(err); err != nil {
 			return err
 		}
-		for _, need := range checked.Needs {
-			if r.stack.applies(need) {
-				r.needs = append(r.needs, need)
-			}
-		}
+		r.note(checked)
 	}
 	return nil
 }

@@ -74,6 +74,7 @@ func (c *Client) Call(ctx context.Context, request Request) (*Reply, error) {
 	}
 
 	to := c.destinationOf(p.Service)
+	to.override = cmp.Or(request.Endpoint, to.override)
 	if p.Discovered && to.override == "" {
 		if to.override, err = c.discover(ctx, p.Service, request.Scope); err != nil {
 			return nil, err

@@ -26,6 +26,8 @@ type ConfigOptions struct {
 	AllowMetadata bool
 	// Profile, unless empty, overrides AWS_PROFILE, and its credentials override those in variables.
 	Profile string
+	// NoAWS makes it read nothing, and return no credentials.
+	NoAWS bool
 }
 
 // LoadConfig reads the AWS_* variables and the shared files as the SDKs do.
@@ -34,6 +36,9 @@ type ConfigOptions struct {
 // asked, the result has nil Credentials. A [Client] can then still call the
 // services whose endpoints are overridden.
 func LoadConfig(ctx context.Context, options ConfigOptions) (aws.Config, error) {
+	if options.NoAWS {
+		return aws.Config{}, nil
+	}
 	env, err := config.NewEnvConfig()
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("read AWS variables: %w", err)

@@ -26,6 +26,8 @@ type Request struct {
 	// IdempotencyKey becomes the operation's idempotency token, if it takes one
 	// and Input has none. Without a key the token is random.
 	IdempotencyKey string
+	// Endpoint, unless empty, replaces the one that the client has for the service.
+	Endpoint string
 
 	Scope
 }

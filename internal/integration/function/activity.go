@@ -53,6 +53,8 @@ func (f *taskQueueFunction) Destination(name string) string {
 	return "activity " + cmp.Or(f.activity.Type, name) + " on task queue " + f.activity.TaskQueue
 }
 
+func (*taskQueueFunction) CheckName(string) error { return nil }
+
 // Idempotent holds while Temporal remembers the id, since a second Invoke then only waits for the first.
 func (f *taskQueueFunction) Idempotent(age time.Duration) bool { return age < idRetention }
 

@@ -25,9 +25,22 @@ type endpoint struct {
 	eventQueue
 	target Target
 	client *http.Client
+	// failureOf returns nil for a response that is the function's reply.
+	failureOf func(response, *secret.Keeper) *asl.Failure
+}
+
+type response struct {
+	status int
+	header http.Header
+	body   []byte
 }
 
 func (e *endpoint) Destination(name string) string { return e.target.URL.Shown(name) }
+
+func (e *endpoint) CheckName(name string) error {
+	_, err := e.target.URL.For(name)
+	return err
+}
 
 func (e *endpoint) Idempotent(time.Duration) bool { return e.target.Idempotent }
 
@@ -35,12 +48,13 @@ func (e *endpoint) Invoke(ctx context.Context, call integration.Invocation) ([]b
 	limited, cancel := context.WithTimeout(ctx, e.target.Timeout)
 	defer cancel()
 	var keeper secret.Keeper
-	status, answer, err := e.post(limited, call, &keeper)
+	answer, err := e.post(limited, call, &keeper)
 	switch {
-	case err == nil && status/100 == 2:
-		return replyOf(answer, call.MaxReplyBytes, &keeper)
 	case err == nil:
-		return nil, statusFailure(status, answer, &keeper)
+		if failure := e.failureOf(answer, &keeper); failure != nil {
+			return nil, failure
+		}
+		return replyOf(answer.body, call.MaxReplyBytes, &keeper)
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case limited.Err() != nil:
@@ -52,34 +66,42 @@ func (e *endpoint) Invoke(ctx context.Context, call integration.Invocation) ([]b
 	return nil, errors.New(keeper.Hide(err.Error()))
 }
 
-func (e *endpoint) post(ctx context.Context, call integration.Invocation, keeper *secret.Keeper) (status int, answer []byte, err error) {
+func (e *endpoint) post(ctx context.Context, call integration.Invocation, keeper *secret.Keeper) (response, error) {
 	headers, err := keeper.ReadAll(e.target.Headers)
 	if err != nil {
-		return 0, nil, err
+		return response{}, err
 	}
 	location, err := e.target.URL.For(call.Name)
 	if err != nil {
-		return 0, nil, err
+		return response{}, err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, location, bytes.NewReader(call.Payload))
 	if err != nil {
-		return 0, nil, err
+		return response{}, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	for name, text := range headers {
 		request.Header.Set(name, text)
 	}
 	request.Header.Set("Idempotency-Key", call.Key)
+	request.Header.Set("X-Amzn-Requestid", call.Key) // which a Lambda handler finds in its context
 	call.SetHeaders(request.Header.Set)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
 	request.Host = request.Header.Get("Host") // by which a gateway such as Knative's routes
-	response, err := e.client.Do(request)
+	answer, err := e.client.Do(request)
 	if err != nil {
-		return 0, nil, err
+		return response{}, err
 	}
-	defer response.Body.Close()
-	answer, err = memory.ReadAll(ctx, io.LimitReader(response.Body, int64(call.MaxReplyBytes)+1), -1)
-	return response.StatusCode, answer, err
+	defer answer.Body.Close()
+	body, err := memory.ReadAll(ctx, io.LimitReader(answer.Body, int64(call.MaxReplyBytes)+1), -1)
+	return response{answer.StatusCode, answer.Header, body}, err
+}
+
+func failureByStatus(r response, keeper *secret.Keeper) *asl.Failure {
+	if r.status/100 == 2 {
+		return nil
+	}
+	return statusFailure(r.status, r.body, keeper)
 }
 
 // statusFailure returns the errorType in the body, as Lambda does. Without one,

@@ -12,11 +12,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/stepstead/stepstead/asl"
+	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/function"
 	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/secret"
+	"github.com/stepstead/stepstead/internal/task"
 )
 
 // Functions on a task queue are tested in internal/devserver, against a real Temporal.
@@ -141,4 +146,26 @@ func TestAnEventIsRetriedAsOnLambda(t *testing.T) {
 			t.Errorf("%s: %d attempts, ending with %v", name, attempts, err)
 		}
 	}
+}
+
+func TestAPatternsURLAndTheHeadersOfACall(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(w, r.URL.Path, r.Header.Get("Stepstead-Execution"), r.Header.Get("Stepstead-State"))
+	}))
+	defer server.Close()
+	caller := integration.New(integration.Options{Unchecked: true, Functions: function.New(map[string]function.Target{
+		"shop-*": {URL: mapping.URL(server.URL + "/{name}/run")},
+		"Host*":  {URL: "http://{name}.invalid"},
+	}, nil, "")})
+	const execution = "arn:aws:states:us-east-1:123456789012:execution:order:7"
+	submit := func(name string) (*value.Doc, error) {
+		resource, err := asl.ParseResource("arn:aws:lambda:us-east-1:123456789012:function:" + name)
+		require.NoError(t, err)
+		return caller.Submit(t.Context(), task.Call{Resource: resource, Parameters: "{}", ExecutionARN: execution, State: " Pay 5 €\r\nHost: a"})
+	}
+	reply, err := submit("shop-Pay1F:live")
+	require.NoError(t, err)
+	assert.Equal(t, "/shop-Pay1F/run "+execution+" %20Pay%205%20%E2%82%AC%0D%0AHost:%20a\n", reply.Value())
+	_, err = submit("Host1")
+	assert.ErrorContains(t, err, `States.TaskFailed: the name "Host1" cannot be part of a host's name`)
 }

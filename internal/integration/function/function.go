@@ -36,12 +36,14 @@ const (
 // defaultTimeout is the longest that Lambda lets a function run.
 const defaultTimeout = 15 * time.Minute
 
-// A Target says where a function runs: at URL, on TaskQueue, or as Go in this process.
+// A Target says where a function runs: at URL or LambdaURL, on TaskQueue, or as Go in this process.
 type Target struct {
 	Go runner.Function `koanf:"-"`
 
-	URL     mapping.URL             `koanf:"url"`
-	Headers map[string]secret.Value `koanf:"headers"`
+	URL mapping.URL `koanf:"url"`
+	// LambdaURL is that of a Lambda container image.
+	LambdaURL mapping.URL             `koanf:"lambda-url"`
+	Headers   map[string]secret.Value `koanf:"headers"`
 
 	TaskQueue string `koanf:"task-queue"`
 	// Activity is the activity's type. It defaults to the function's name.
@@ -69,8 +71,8 @@ func (t Target) Validate() error {
 		return errors.New("timeout must be positive")
 	case t.Go != nil:
 		return nil
-	case (t.URL == "") == (t.TaskQueue == ""):
-		return errors.New("exactly one of url and task-queue must be given")
+	case (t.URL == "" && t.LambdaURL == "") == (t.TaskQueue == ""), t.URL != "" && t.LambdaURL != "":
+		return errors.New("exactly one of url, lambda-url and task-queue must be given")
 	case t.TaskQueue != "" && len(t.Headers) > 0:
 		return errors.New("headers go with url, not with task-queue")
 	case t.KeyFile != "" && t.Unencrypted:
@@ -84,10 +86,22 @@ func (t Target) Validate() error {
 	case t.Unencrypted:
 		return errors.New("unencrypted goes with task-queue, not with url")
 	}
-	if err := t.URL.Validate(); err != nil {
-		return fmt.Errorf("url %w", err)
+	key := "url"
+	if t.LambdaURL != "" {
+		key = "lambda-url"
+	}
+	if err := cmp.Or(t.URL, t.LambdaURL).Validate(); err != nil {
+		return fmt.Errorf("%s %w", key, err)
 	}
 	return nil
+}
+
+// Limits returns the Limit that applies. A Lambda image takes one invocation at a time unless the settings say more.
+func (t Target) Limits() task.Limit {
+	if t.LambdaURL != "" {
+		t.MaxConcurrency = max(t.MaxConcurrency, 1)
+	}
+	return t.Limit
 }
 
 // New returns the function of each target, by name or pattern. The targets must be valid.
@@ -101,7 +115,9 @@ func New(targets map[string]Target, temporal Temporal, eventQueue string) mappin
 		case target.Go != nil:
 			functions[name] = &inProcess{events, target}
 		case target.URL != "":
-			functions[name] = &endpoint{events, target, web}
+			functions[name] = &endpoint{events, target, web, failureByStatus}
+		case target.LambdaURL != "":
+			functions[name] = newEmulator(&endpoint{eventQueue: events, target: target, client: web})
 		default:
 			f := &taskQueueFunction{temporal: temporal, activity: Activity{
 				Type: target.Activity, TaskQueue: target.TaskQueue, Timeout: target.Timeout,

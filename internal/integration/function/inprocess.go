@@ -26,6 +26,8 @@ func KeyOf(ctx context.Context) string {
 
 func (*inProcess) Destination(string) string { return "a Go function in this program" }
 
+func (*inProcess) CheckName(string) error { return nil }
+
 func (f *inProcess) Idempotent(time.Duration) bool { return f.target.Idempotent }
 
 // Invoke does not wait for a function that outlasts its context, since Go cannot end a goroutine.

@@ -102,5 +102,5 @@ func TestValidatingAURL(t *testing.T) {
 	for _, bad := range []mapping.URL{"", "a/b", "{name}://a", "http://a:{name}", "http://{name}@a", "http://a/{Name}", "http://:80"} {
 		assert.Error(t, bad.Validate(), bad)
 	}
-	assert.Equal(t, "https://a/b", mapping.URL("https://a/{name}?key=1").Shown("b"))
+	assert.Equal(t, "https://b.a:1", mapping.URL("https://{name}.a:1/key?key=1").Shown("b"))
 }

@@ -43,10 +43,10 @@ func (u URL) For(name string) (string, error) {
 	return u.with(name), nil
 }
 
-// Shown returns the resource's URL without its query, which may hold a key.
+// Shown returns the scheme and the host of the resource's URL. A path or a query may hold a key.
 func (u URL) Shown(name string) string {
-	shown, _, _ := strings.Cut(u.with(name), "?")
-	return shown
+	scheme, _, _ := strings.Cut(string(u), "://")
+	return scheme + "://" + URL(u.with(name)).host()
 }
 
 func (u URL) with(name string) string { return strings.ReplaceAll(string(u), Placeholder, name) }

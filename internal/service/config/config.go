@@ -75,12 +75,15 @@ type Config struct {
 	AssumeExecutionRole bool   `koanf:"assume-execution-role"`
 	Events              string `koanf:"events"`
 
-	Roles       integration.Roles                `koanf:"roles"`
-	Connections map[string]httptask.Connection   `koanf:"connections"`
-	Functions   mapping.Table[function.Target]   `koanf:"functions"`
-	Queues      mapping.Table[broker.Target]     `koanf:"queues"`
-	Topics      mapping.Table[broker.Target]     `koanf:"topics"`
-	Webhooks    map[string]api.ConfiguredWebhook `koanf:"webhooks"`
+	Roles       integration.Roles                    `koanf:"roles"`
+	Connections map[string]httptask.Connection       `koanf:"connections"`
+	Functions   mapping.Table[function.Target]       `koanf:"functions"`
+	Queues      mapping.Table[broker.Target]         `koanf:"queues"`
+	Topics      mapping.Table[broker.Target]         `koanf:"topics"`
+	Webhooks    map[string]api.ConfiguredWebhook     `koanf:"webhooks"`
+	Jobs        mapping.Table[integration.JobTarget] `koanf:"jobs"`
+	Services    integration.Services                 `koanf:"services"`
+	AWS         string                               `koanf:"aws"` // see NoAWS
 	// SectionDigests is for [Config.Digests].
 	SectionDigests map[Setting]string `koanf:"-"`
 }
@@ -188,7 +191,7 @@ func SetDefault(flags *pflag.FlagSet, s Setting, initial string) {
 }
 
 // OwnsEvents reports whether Stepstead itself answers tasks' calls to EventBridge and Scheduler.
-func (c *Config) OwnsEvents() bool { return c.Events == "stepstead" }
+func (c *Config) OwnsEvents() bool { return c.Events == "stepstead" || c.NoAWS() }
 
 // backlogCeiling keeps max-backlog from overflowing when the API multiplies it.
 const backlogCeiling = 1_000_000_000
@@ -227,6 +230,7 @@ func (c *Config) validate() (problems []string) {
 	require(c.TemporalUIURL == "" || isEndpoint(c.TemporalUIURL), TemporalUIURL, "a URL such as https://temporal.example.com")
 	require(c.ConsoleURL == "" || isEndpoint(c.ConsoleURL), ConsoleURL, "a URL such as https://stepstead.example.com/console")
 	require(regionName.MatchString(c.Region), Region, "a region such as us-east-1")
+	require(c.AWS == "" || c.NoAWS(), AWS, "none, or left out")
 	include := func(prefix string, err error) {
 		if err != nil {
 			problems = append(problems, prefix+err.Error())
@@ -244,6 +248,8 @@ func (c *Config) validate() (problems []string) {
 		c.Functions.Problems("functions", function.Target.Validate),
 		c.Queues.Problems("queues", broker.Target.Validate),
 		c.Topics.Problems("topics", broker.Target.Validate),
+		c.Jobs.Problems("jobs", integration.JobTarget.Validate),
+		c.Services.Problems(),
 	)
 }
 

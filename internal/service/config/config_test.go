@@ -155,7 +155,7 @@ func TestBadFile(t *testing.T) {
 		fmt.Sprintf(connection, "oauth: {client-id: i, client-secret: {env: S}}"): "connections[a]: oauth.token-url must be",
 		fmt.Sprintf(connection, "basic: {username: u}, api-key: {header: X-Key}"): "connections[a]: only one of",
 
-		"functions: {f: {url: 'http://x', task-queue: q}}": "functions[f]: exactly one of url and task-queue",
+		"functions: {f: {url: 'http://x', task-queue: q}}": "functions[f]: exactly one of url, lambda-url and task-queue",
 		"functions: {f: {url: x}}":                         "functions[f]: url must be",
 		"functions: {f: {task-queue: q, idempotent: yep}}": "functions[f].idempotent: cannot parse value as 'bool'",
 		"functions: {'f:live': {task-queue: q}}":           "functions[f:live]: must be a bare name",

@@ -18,13 +18,16 @@ const (
 	Functions   Setting = "functions"
 	Queues      Setting = "queues"
 	Topics      Setting = "topics"
+	Jobs        Setting = "jobs"
+	Services    Setting = "services"
+	AWS         Setting = "aws"
 )
 
 // digestSections takes the sections as they were written, since that form is the same in every release.
 // They name secrets and do not hold them.
 func digestSections(merged *koanf.Koanf) map[Setting]string {
 	digests := map[Setting]string{}
-	for _, s := range []Setting{Roles, Connections, Functions, Queues, Topics} {
+	for _, s := range []Setting{Roles, Connections, Functions, Queues, Topics, Jobs, Services} {
 		// Maps are printed in the order of their keys.
 		if text := fmt.Sprintf("%q", merged.Get(string(s))); merged.Get(string(s)) != nil && text != "[]" && text != "map[]" {
 			digests[s] = digest(text)
@@ -48,6 +51,9 @@ func (c *Config) Digests() map[string]string {
 		string(Functions):           digest(fmt.Sprint(c.SectionDigests[Functions], functionNames)),
 		string(Queues):              c.SectionDigests[Queues],
 		string(Topics):              c.SectionDigests[Topics],
+		string(Jobs):                c.SectionDigests[Jobs],
+		string(Services):            c.SectionDigests[Services],
+		string(AWS):                 c.AWS,
 		string(AssumeExecutionRole): strconv.FormatBool(c.AssumeExecutionRole),
 		string(Events):              strconv.FormatBool(c.OwnsEvents()),
 		string(MockConfig):          strconv.FormatBool(c.MockConfig != ""),

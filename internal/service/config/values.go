@@ -87,6 +87,9 @@ func (c *Config) Limits() interp.Limits {
 	return interp.Limits{PayloadBytes: int(c.MaxPayloadSize), Events: int64(c.MaxHistoryEvents)}
 }
 
+// NoAWS reports whether nothing may be sent to AWS.
+func (c *Config) NoAWS() bool { return c.AWS == "none" }
+
 // Encryption names the keys, and says how to log in to Vault.
 type Encryption struct {
 	codec.Config `koanf:",squash"`

@@ -49,6 +49,7 @@ func Examine(ctx context.Context, settings *config.Config) (report Report) {
 		{"workers", e.checkWorkers},
 		{"tracing", e.checkTracing},
 		{"settings", e.checkSettings},
+		{"calls", e.checkCalls},
 		{"data", func(brief context.Context) Finding { return e.checkData(ctx, brief) }},
 	} {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/stepstead/stepstead/internal/api/client"
 )
 
 // A Status is how a check went.
@@ -28,6 +30,8 @@ type Finding struct {
 	Status Status `json:"status"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitzero"`
+	// Lines has what the check lists.
+	Lines []string `json:"lines,omitempty"`
 }
 
 func passed(format string, args ...any) Finding {
@@ -54,6 +58,9 @@ func (r Report) WriteText(w io.Writer) error {
 	var text strings.Builder
 	for _, f := range r.Findings {
 		fmt.Fprintf(&text, "%-8s %-10s %s\n", f.Status, f.Check, strings.Join(strings.Fields(f.Detail), " "))
+		for _, line := range f.Lines {
+			fmt.Fprintf(&text, "%-19s %s\n", "", client.Printable(line))
+		}
 		if f.Remedy != "" {
 			fmt.Fprintf(&text, "%-19s %s\n", "", f.Remedy)
 		}
