@@ -113,6 +113,8 @@ func TestABulkRedriveActsOnceOnWhatItCounted(t *testing.T) {
 	s.publish(orders, returns(2))
 	wantReport(t, confirm(t, s, a), "DONE 1+0/1", nil)
 	wantEqual(t, "output", *s.describe(s.advance(*named("plain"))).Output, "1")
+	rerun := must(wire.RerunExecution.Call(t.Context(), s, wire.RerunInput{ExecutionARN: *named("plain")}))
+	wantEqual(t, "version of a rerun", *s.describe(rerun.ExecutionARN).StateMachineVersionArn, orders+":2")
 	wantEqual(t, "listed", len(must(wire.ListBulkActions.Call(t.Context(), s, wire.Empty{})).BulkActions), 2)
 
 	plan := must(wire.RedriveOnRevision.Call(t.Context(), s, wire.RedriveOnRevisionInput{ExecutionARN: *named("hopeless"), DryRun: true}))

@@ -35,17 +35,16 @@ func (c *call) rerunExecution(ctx context.Context, in wire.RerunInput) (out wire
 	if err != nil {
 		return out, explain(err, arn.Of(in.ExecutionARN))
 	}
-	machine := arn.Of(in.ExecutionARN).Machine()
-	target := cmp.Or(starter.AliasARN, starter.VersionARN, machine.String())
-	if in.Revision == wire.Latest {
-		target = machine.String()
-	} else if in.Revision != "" {
-		target = machine.With(arn.StateMachine, in.Revision).String()
+	target, err := c.rerunTarget(ctx, starter, in.Revision)
+	if err != nil {
+		return out, err
 	}
 	if testCase := starter.Origin.TestCase; testCase != "" { // or its tasks would call real services
 		target += "#" + testCase
 	}
-	if err := c.authorize(requirement{resource: machine.String(), qualifiers: about(target).qualifiers, action: "StartExecution"}); err != nil {
+	toStart := about(target)
+	toStart.action = "StartExecution"
+	if err := c.authorize(toStart); err != nil {
 		return out, err
 	}
 	start, named, err := c.prepareStart(ctx, wire.StartInput{MachineARN: target, Name: in.Name, Input: &earlier.Input})
@@ -59,6 +58,25 @@ func (c *call) rerunExecution(ctx context.Context, in wire.RerunInput) (out wire
 	}
 	started, err := c.start(ctx, start, named)
 	return wire.Rerun{ExecutionARN: started.ARN}, err
+}
+
+// rerunTarget returns the ARN of the machine, version or alias to start.
+func (c *call) rerunTarget(ctx context.Context, e *store.Execution, revision string) (string, error) {
+	machine := arn.Of(e.Revision.MachineARN)
+	switch {
+	case revision == wire.Latest:
+		return machine.String(), nil
+	case revision != "":
+		return machine.With(arn.StateMachine, revision).String(), nil
+	case e.AliasARN != "" || e.VersionARN == "" || e.Redrives == 0:
+		return cmp.Or(e.AliasARN, e.VersionARN, machine.String()), nil
+	}
+	// A redrive may have moved it off the version that it started on.
+	version, err := c.store.VersionOf(ctx, e.Revision)
+	if err != nil {
+		return machine.String(), ignoreNotFound(err)
+	}
+	return machine.WithVersion(version.Number).String(), nil
 }
 
 // starterOf returns the execution that a caller started, which for a child is its parent,
