@@ -24,6 +24,8 @@ type bench struct {
 	out      io.Writer
 	cloud    *cloud
 	cleanups []func()
+	// settingsFile is for the servers that start once it is set.
+	settingsFile string
 }
 
 // A skipError names what a measurement needs and this machine lacks.

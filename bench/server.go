@@ -63,6 +63,9 @@ func (b *bench) serverEnv() []string {
 		"AWS_ENDPOINT_URL=" + b.cloud.URL, "AWS_REGION=" + region, "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey,
 	}
+	if b.settingsFile != "" {
+		env = append(env, "STEPSTEAD_CONFIG="+b.settingsFile)
+	}
 	if b.profiles != "" {
 		env = append(env, "STEPSTEAD_METRICS_LISTEN="+anyPort)
 	}

@@ -71,7 +71,7 @@ func TestDoctorLeadsFromNothingToAWorkingSite(t *testing.T) {
 	})
 	var report doctor.Report
 	check(t, json.Unmarshal([]byte(examined.output.String()), &report))
-	if len(report.Findings) != 9 || slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return f.Status != doctor.OK }) {
+	if len(report.Findings) != 11 || slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return f.Status != doctor.OK }) {
 		t.Errorf("the report is %+v", report)
 	}
 

@@ -20,7 +20,10 @@ const timeout = 30 * time.Second
 // A Mapping is one entry of the settings' queues or topics. It connects when it is used,
 // and closes a connection that lies idle.
 type Mapping struct {
-	target   Target
+	target    Target
+	recipient recipient
+
+	// The rest is unused if the target is a URL.
 	broker   broker
 	senders  pool[sender]
 	readers  pool[reader] // by the queue's name
@@ -31,26 +34,31 @@ var _ integration.Mapping = (*Mapping)(nil)
 
 // New returns the mapping of a valid target. The kind is a queue or a topic.
 func New(kind integration.Kind, target Target) *Mapping {
-	m := &Mapping{target: target}
+	var b broker
 	switch {
 	case target.NATS != "":
-		m.broker = natsBroker{target}
+		b = natsBroker{target}
 	case target.RabbitMQ != "":
-		m.broker = rabbitBroker{target, kind == integration.KindTopic}
+		b = rabbitBroker{target, kind == integration.KindTopic}
 	case target.Kafka != "":
-		m.broker = kafkaBroker{target}
+		b = kafkaBroker{target}
 	default:
-		m.broker = newEndpoint(target)
+		return &Mapping{target: target, recipient: newEndpoint(target)}
 	}
-	return m
+	return &Mapping{target: target, recipient: b, broker: b}
 }
 
-// A broker is one kind of server, at a target's address. Each name is that of a queue or a topic on AWS.
-type broker interface {
+// A recipient is an HTTP endpoint or a broker. Here and below, a name is that of a queue or a topic on AWS.
+type recipient interface {
 	// describe says where the messages for a name go, without secrets.
 	describe(name string) string
-	// refuseHeader says why an attribute cannot be a header, or returns "".
-	refuseHeader(name, text string) string
+	// refuseHeader says why a header cannot be sent as it is, or returns "".
+	refuseHeader(header, text string) string
+}
+
+// A broker is one kind of server, at a target's address.
+type broker interface {
+	recipient
 	dialSender(ctx context.Context) (sender, error)
 	dialReader(ctx context.Context, name string) (reader, error)
 }
@@ -104,9 +112,9 @@ func (m *Mapping) answer(ctx context.Context, r *request) (output any, err error
 func (m *Mapping) Repeatable(integration.MappedCall) bool { return m.target.Idempotent }
 
 // Destination implements [integration.Mapping].
-func (m *Mapping) Destination(name string) string { return m.broker.describe(name) }
+func (m *Mapping) Destination(name string) string { return m.recipient.describe(name) }
 
-// Probe connects to the broker and sends nothing. Unless name is "", it also looks for that name's destination.
+// Probe connects to the broker, and is not for a URL. Unless name is "", it also looks for that name's destination.
 func (m *Mapping) Probe(ctx context.Context, name string) error {
 	_, err := use(ctx, &m.senders, "", timeout, m.broker.dialSender, func(ctx context.Context, s *shared[sender]) (_ struct{}, err error) {
 		if name != "" {

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/stepstead/stepstead/asl"
-	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/integration"
 )
 
@@ -21,10 +19,6 @@ const (
 
 // Check implements [integration.Mapping]. It refuses what AWS can do and this mapping cannot.
 func (m *Mapping) Check(call integration.MappedCall) error {
-	input, _ := withoutComputed(call.Request.Input).(*value.Object)
-	input.Delete("MessageBody") // which may be large, and is never refused here
-	input.Delete("Message")
-	call.Request.Input = input
 	r, _ := decode(context.Background(), call) // AWS too accepts bad input until it is sent
 	reason := m.refuseOperation(r)
 	for _, e := range append(r.batch(), r.entry) {
@@ -34,28 +28,6 @@ func (m *Mapping) Check(call integration.MappedCall) error {
 		return nil
 	}
 	return r.asServiceError(refusef(r.service.unsupported, "%s is mapped to %s. %s", call.Name, m.Destination(call.Name), reason))
-}
-
-// withoutComputed returns an input without the parts that are computed.
-func withoutComputed(input any) any {
-	switch input := input.(type) {
-	case asl.Dynamic:
-		return nil
-	case []any:
-		known := make([]any, len(input))
-		for i, element := range input {
-			known[i] = withoutComputed(element)
-		}
-		return known
-	case *value.Object:
-		known := value.NewObject(input.Len())
-		for name, member := range input.All() {
-			known.Set(name, withoutComputed(member))
-		}
-		return known
-	default:
-		return input
-	}
 }
 
 func (m *Mapping) refuseOperation(r *request) string {
@@ -84,18 +56,20 @@ func (m *Mapping) refuseEntry(e entry) string {
 	if e.DelaySeconds != 0 {
 		return "DelaySeconds is not supported there. Use a Wait state."
 	}
-	for _, name := range slices.Sorted(maps.Keys(e.MessageAttributes)) {
-		fault := m.broker.refuseHeader(name, e.MessageAttributes[name].text())
+	for name := range e.MessageAttributes {
 		if isOwnHeader(name) {
-			fault = "has the name of one of Stepstead's own headers"
-		}
-		if fault != "" {
-			return fmt.Sprintf("The attribute %s %s.", name, fault)
+			return fmt.Sprintf("The attribute %s has the name of one of Stepstead's own headers.", name)
 		}
 	}
-	size := 0
-	for name, text := range e.MessageAttributes.headers() {
-		size += len(name) + len(text) + framingBytes
+	if _, _, bad := e.badID(); bad || e.hasBadSubject() {
+		return "" // it gets the service's own error
+	}
+	headers, size := e.headers(), 0
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		if fault := m.recipient.refuseHeader(name, headers[name]); fault != "" {
+			return fmt.Sprintf("The header %s %s.", name, fault)
+		}
+		size += len(name) + len(headers[name]) + framingBytes
 	}
 	if size > maxHeaderBytes {
 		return fmt.Sprintf("The attributes are too large for headers, which may have %d bytes.", maxHeaderBytes)

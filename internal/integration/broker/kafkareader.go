@@ -43,6 +43,7 @@ func (b kafkaBroker) dialReader(ctx context.Context, name string) (_ reader, err
 	r := &kafkaReader{fifo: isFIFO(name), next: map[int32]int64{}}
 	r.client, err = b.dial(ctx,
 		kgo.ConsumerGroup("stepstead-"+topic), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchMaxBytes(8*maxMessageBytes),
 		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(), kgo.OnPartitionsRevoked(r.forget), kgo.OnPartitionsLost(r.forget),
 	)
 	if err != nil {

@@ -41,29 +41,21 @@ func hasPrefixFold(text, prefix string) bool {
 
 // message returns a valid entry as it is sent.
 func (e entry) message(id string, fifo bool) message {
-	m := message{body: []byte(e.body()), headers: e.MessageAttributes.headers()}
-	m.headers[idHeader], m.headers[keyHeader] = id, id
+	m := message{body: []byte(e.body()), headers: e.headers()}
+	m.headers[idHeader] = id
 	switch {
-	case e.DeduplicationID != nil:
-		m.headers[keyHeader] = *e.DeduplicationID
-	case fifo: // AWS takes such a message only if the queue has ContentBasedDeduplication
+	case !fifo:
+		m.headers[keyHeader] = id
+	case e.DeduplicationID == nil: // AWS takes such a message only if the queue has ContentBasedDeduplication
 		m.headers[keyHeader] = fmt.Sprintf("%x", sha256.Sum256([]byte(e.text())))
-	}
-	if e.GroupID != nil {
-		m.headers[groupHeader] = *e.GroupID
-	}
-	if e.Subject != nil {
-		m.headers[subjectHeader] = *e.Subject
-	}
-	if trace, ok := e.MessageSystemAttributes[traceAttribute]; ok {
-		m.headers[traceHeader] = trace.StringValue
 	}
 	return m
 }
 
-func (as attributes) headers() map[string]string {
+// headers returns those that hold a user's text.
+func (e entry) headers() map[string]string {
 	headers, types := map[string]string{}, url.Values{}
-	for name, a := range as {
+	for name, a := range e.MessageAttributes {
 		if headers[name] = a.text(); a.DataType != "String" {
 			types.Set(name, a.DataType)
 		}
@@ -71,10 +63,18 @@ func (as attributes) headers() map[string]string {
 	if len(types) > 0 {
 		headers[typesHeader] = types.Encode()
 	}
+	if trace, ok := e.MessageSystemAttributes[traceAttribute]; ok {
+		headers[traceHeader] = trace.StringValue
+	}
+	for name, text := range map[string]*string{keyHeader: e.DeduplicationID, groupHeader: e.GroupID, subjectHeader: e.Subject} {
+		if text != nil {
+			headers[name] = *text
+		}
+	}
 	return headers
 }
 
-// attributes undoes [attributes.headers]. Another program may have sent the message, so any header must do.
+// attributes undoes [entry.headers]. Another program may have sent the message, so any header must do.
 func (m message) attributes() attributes {
 	types, _ := url.ParseQuery(m.headers[typesHeader]) // without a type, a value is a String
 	found := attributes{}

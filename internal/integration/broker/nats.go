@@ -18,9 +18,10 @@ type natsBroker struct{ target Target }
 func (b natsBroker) describe(name string) string { return b.target.describe("NATS subject", name) }
 
 func (natsBroker) refuseHeader(name, text string) string {
-	// A client takes a Status for the server's own, and the server finds its headers by a search for the name.
-	if strings.Contains(name+text, "Nats-") || hasPrefixFold(name, "Nats-") || strings.EqualFold(name, "Status") {
-		return "could be taken for a header that controls NATS"
+	// A server may overlook its own header, such as Nats-Msg-Id, if an earlier value holds that name.
+	// Clients report the server's status as Status.
+	if strings.Contains(name+text, "Nats-") || hasPrefixFold(name, "Nats-") || name == "Status" {
+		return "could be taken for one that controls NATS"
 	}
 	return refuseLine(text)
 }

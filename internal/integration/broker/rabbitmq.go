@@ -2,14 +2,10 @@ package broker
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/google/uuid"
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
@@ -28,13 +24,17 @@ func (b rabbitBroker) describe(name string) string {
 
 func (rabbitBroker) refuseHeader(name, _ string) string {
 	switch {
-	case name == "CC" || name == "BCC" || strings.HasPrefix(name, "x-"):
-		return "has the name of a header that controls RabbitMQ"
+	case controlsRabbit(name):
+		return "has the name of one that controls RabbitMQ"
 	case len(name) > 255:
 		return "has a longer name than RabbitMQ's 255 bytes"
 	default:
 		return ""
 	}
+}
+
+func controlsRabbit(header string) bool {
+	return header == "CC" || header == "BCC" || strings.HasPrefix(header, "x-")
 }
 
 func (b rabbitBroker) dial() (*amqp.Connection, error) {
@@ -55,8 +55,6 @@ func (b rabbitBroker) dial() (*amqp.Connection, error) {
 		return amqp.DialConfig(server, config)
 	})
 }
-
-func closeRabbit(conn *amqp.Connection) { _ = conn.CloseDeadline(time.Now().Add(time.Second)) }
 
 func explainRabbit(err error) error {
 	switch refused, ok := errors.AsType[*amqp.Error](err); {
@@ -86,13 +84,15 @@ type rabbitChannel struct {
 	closed   chan *amqp.Error
 }
 
-func (b rabbitBroker) dialSender(context.Context) (sender, error) {
+func (b rabbitBroker) dialSender(context.Context) (sender, error) { return b.newSender() }
+
+func (b rabbitBroker) newSender() (*rabbitSender, error) {
 	conn, err := b.dial()
 	return &rabbitSender{b, conn, make(chan struct{}, rabbitChannels), make(chan *rabbitChannel, rabbitChannels)}, err
 }
 
 func (s *rabbitSender) broken() bool { return s.conn.IsClosed() }
-func (s *rabbitSender) close()       { closeRabbit(s.conn) }
+func (s *rabbitSender) close()       { _ = s.conn.CloseDeadline(time.Now().Add(time.Second)) }
 
 func (s *rabbitSender) send(ctx context.Context, name string, m message) (uint64, error) {
 	exchange, key := "", s.target.destination(name)
@@ -181,93 +181,3 @@ func (c *rabbitChannel) publish(ctx context.Context, exchange, key string, m amq
 	}
 	return amqp.ErrClosed
 }
-
-// A rabbitReader subscribes only during a receive, so that no message waits in a process that has not asked for it.
-type rabbitReader struct {
-	conn    *amqp.Connection
-	channel *amqp.Channel
-	queue   string
-	mu      sync.Mutex // a channel takes one request at a time
-}
-
-func (b rabbitBroker) dialReader(_ context.Context, name string) (reader, error) {
-	conn, err := b.dial()
-	if err != nil {
-		return nil, err
-	}
-	channel, err := conn.Channel()
-	if err != nil {
-		closeRabbit(conn)
-		return nil, err
-	}
-	return &rabbitReader{conn: conn, channel: channel, queue: b.target.destination(name)}, nil
-}
-
-func (r *rabbitReader) broken() bool { return r.channel.IsClosed() }
-func (r *rabbitReader) close()       { closeRabbit(r.conn) }
-
-func (r *rabbitReader) receive(_ context.Context, limit int, wait time.Duration) (deliveries []delivery, _ error) {
-	tag := rand.Text()
-	arriving, err := r.subscribe(tag, limit)
-	if err != nil {
-		return nil, explainRabbit(err)
-	}
-	select {
-	case <-time.After(wait):
-	case first, ok := <-arriving:
-		if ok {
-			deliveries = append(deliveries, rabbitDelivery(first))
-		}
-	}
-	if err := r.unsubscribe(tag); err != nil {
-		return nil, err
-	}
-	for next := range arriving {
-		deliveries = append(deliveries, rabbitDelivery(next))
-	}
-	return deliveries, nil
-}
-
-func (r *rabbitReader) subscribe(tag string, limit int) (<-chan amqp.Delivery, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err := r.channel.Qos(limit, 0, false); err != nil {
-		return nil, err
-	}
-	return r.channel.Consume(r.queue, tag, false, false, false, false, nil)
-}
-
-func (r *rabbitReader) unsubscribe(tag string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.channel.Cancel(tag, false)
-}
-
-func rabbitDelivery(m amqp.Delivery) delivery {
-	// Nothing else tells a second delivery from a second message with the same body, which must not be lost.
-	d := delivery{message: message{m.Body, map[string]string{}}, receipt: rabbitReceipt{m}, id: uuid.NewString(), sentAt: m.Timestamp, count: 1}
-	if m.MessageId != "" {
-		d.id = messageID(m.MessageId, hexMD5(m.Body))
-	}
-	if earlier, counted := m.Headers["x-delivery-count"].(int64); counted { // only by a quorum queue
-		d.count += int(earlier)
-	}
-	if m.Redelivered {
-		d.count = max(d.count, 2)
-	}
-	for name, v := range m.Headers {
-		if bytes, ok := v.([]byte); ok {
-			v = string(bytes)
-		}
-		if !strings.HasPrefix(name, "x-") {
-			d.headers[name] = fmt.Sprint(v)
-		}
-	}
-	return d
-}
-
-type rabbitReceipt struct{ delivery amqp.Delivery }
-
-func (r rabbitReceipt) delete(context.Context) error { return r.delivery.Ack(false) }
-func (r rabbitReceipt) offerAgain()                  { _ = r.delivery.Reject(true) } // a closed channel has the same effect
-func (r rabbitReceipt) keep()                        {}

@@ -73,7 +73,7 @@ func TestRabbitMQ(t *testing.T) {
 	admin := func() *amqp.Channel {
 		conn, err := rabbitBroker{target: s.target}.dial()
 		require.NoError(t, err)
-		t.Cleanup(func() { closeRabbit(conn) })
+		t.Cleanup(func() { conn.Close() })
 		channel, err := conn.Channel()
 		require.NoError(t, err)
 		return channel
@@ -106,6 +106,29 @@ func TestRabbitMQ(t *testing.T) {
 			require.NoError(t, channel.Close())
 		}
 		testForeign(t, newWorker(t, s.target), "foreign")
+	})
+	t.Run("a message outlasts the default delivery limit", func(t *testing.T) {
+		s.declare("failing")
+		w := newWorker(t, s.target)
+		sent := w.must(sendMessage, "failing", `"MessageBody": "m"`)
+		for range 25 {
+			got := w.await("failing", 1)
+			require.Len(t, got, 1)
+			require.Equal(t, text(sent, "MessageId"), text(got[0], "MessageId"))
+			w.hide("failing", got[0], 0)
+		}
+	})
+	t.Run("a lower limit makes a dead letter", func(t *testing.T) {
+		declare("dead", nil)
+		declare("limited", amqp.Table{
+			amqp.QueueTypeArg: amqp.QueueTypeQuorum, "x-delivery-limit": 1, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead",
+		})
+		w := newWorker(t, s.target)
+		w.must(sendMessage, "limited", `"MessageBody": "m"`)
+		for range 2 {
+			w.hide("limited", w.await("limited", 1)[0], 0)
+		}
+		assert.Equal(t, []string{"m"}, bodies(w.await("dead", 1)))
 	})
 	t.Run("a full queue", func(t *testing.T) {
 		declare("full", amqp.Table{amqp.QueueMaxLenArg: 1, amqp.QueueOverflowArg: amqp.QueueOverflowRejectPublish})

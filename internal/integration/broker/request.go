@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/stepstead/stepstead/asl"
+	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/awsclient"
 )
@@ -43,12 +45,49 @@ func (e entry) text() string { return e.MessageBody + e.Message }
 
 func (e entry) size() int { return len(e.text()) + e.MessageAttributes.size() }
 
+// decode leaves out the text of a single message, which may be large. See [request.readText].
 func decode(ctx context.Context, call integration.MappedCall) (*request, error) {
 	r := &request{call: call, service: &sqs}
 	if call.Request.Operation.Service.Name == "sns" {
 		r.service = &sns
 	}
+	input, _ := call.Request.Input.(*value.Object)
+	input = input.Clone()
+	input.Delete(r.service.textMember)
+	input.Delete(r.service.nameMember)
+	if input.Len() == 0 {
+		return r, nil
+	}
+	call.Request.Input = withoutComputed(input)
 	return r, call.Request.DecodeInput(ctx, r)
+}
+
+// withoutComputed returns an input without the parts that are computed.
+func withoutComputed(input any) any {
+	switch input := input.(type) {
+	case asl.Dynamic:
+		return nil
+	case []any:
+		known := make([]any, len(input))
+		for i, element := range input {
+			known[i] = withoutComputed(element)
+		}
+		return known
+	case *value.Object:
+		known := value.NewObject(input.Len())
+		for name, member := range input.All() {
+			known.Set(name, withoutComputed(member))
+		}
+		return known
+	default:
+		return input
+	}
+}
+
+func (r *request) readText() {
+	if text, _ := value.Member[any](r.call.Request.Input, r.service.textMember); text != nil {
+		r.Message = value.AsText(text)
+	}
 }
 
 func (r *request) operation() string { return r.call.Request.Operation.Name }

@@ -19,6 +19,7 @@ type result struct {
 }
 
 func (m *Mapping) sendOne(ctx context.Context, r *request) (result, error) {
+	r.readText()
 	if err := r.service.check(r.entry, isFIFO(r.call.Name)); err != nil {
 		return result{}, err
 	}
@@ -65,17 +66,25 @@ func (m *Mapping) sendBatch(ctx context.Context, r *request) (output batchOutput
 func (m *Mapping) send(ctx context.Context, r *request, e entry) (result, error) {
 	name := r.call.Name
 	sent := result{ID: e.ID, MessageID: messageID(r.call.Key, name, e.ID)}
-	position, err := use(ctx, &m.senders, "", timeout, m.broker.dialSender, func(ctx context.Context, s *shared[sender]) (uint64, error) {
-		return s.conn.send(ctx, name, e.message(sent.MessageID, isFIFO(name)))
-	})
+	message := e.message(sent.MessageID, isFIFO(name))
+	position, err := m.deliver(ctx, name, message)
 	if isFIFO(name) {
 		sent.SequenceNumber = sequenceNumber(position)
 	}
 	if r.service == &sqs {
-		sent.MD5OfMessageBody = hexMD5([]byte(e.MessageBody))
+		sent.MD5OfMessageBody = hexMD5(message.body)
 		sent.MD5OfMessageAttributes, sent.MD5OfMessageSystemAttributes = e.MessageAttributes.md5(), e.MessageSystemAttributes.md5()
 	}
 	return sent, err
+}
+
+func (m *Mapping) deliver(ctx context.Context, name string, message message) (position uint64, _ error) {
+	if url, ok := m.recipient.(*endpoint); ok {
+		return url.send(ctx, name, message)
+	}
+	return use(ctx, &m.senders, "", timeout, m.broker.dialSender, func(ctx context.Context, s *shared[sender]) (uint64, error) {
+		return s.conn.send(ctx, name, message)
+	})
 }
 
 // messageID returns a UUID that depends only on parts.

@@ -22,7 +22,8 @@ const (
 
 // A service is what SQS and SNS do differently.
 type service struct {
-	check func(e entry, fifo bool) error
+	nameMember, textMember string
+	check                  func(e entry, fifo bool) error
 	// unsupported names the error for what a broker cannot do.
 	unsupported string
 	notFound    refusal
@@ -38,7 +39,7 @@ const (
 )
 
 var sqs = service{
-	check: checkForSQS, unsupported: "UnsupportedOperation",
+	nameMember: "QueueUrl", textMember: "MessageBody", check: checkForSQS, unsupported: "UnsupportedOperation",
 	notFound: refusal{"QueueDoesNotExist", "The specified queue does not exist."},
 	codes: map[string]string{
 		"QueueDoesNotExist":            legacyPrefix + "NonExistentQueue",
@@ -51,7 +52,10 @@ var sqs = service{
 	},
 }
 
-var sns = service{check: checkForSNS, unsupported: invalidSNSValue, notFound: refusal{"NotFound", "Topic does not exist"}}
+var sns = service{
+	nameMember: "TopicArn", textMember: "Message", check: checkForSNS, unsupported: invalidSNSValue,
+	notFound: refusal{"NotFound", "Topic does not exist"},
+}
 
 var (
 	entryID = regexp.MustCompile(`^[\w-]{1,80}$`)
@@ -90,9 +94,9 @@ func checkForSQS(e entry, fifo bool) error {
 		return refusef(invalidSQSValue, "Value %v for parameter %s is invalid. Reason: %s.", v, name, reason)
 	}
 	switch {
-	case e.MessageBody == "":
+	case e.text() == "":
 		return refusef(missingParameter, "The request must contain the parameter MessageBody.")
-	case !isXMLText(e.MessageBody):
+	case !isXMLText(e.text()):
 		return refusef("InvalidMessageContents", "Invalid characters found. Valid unicode characters are %s", xmlCharacters)
 	case e.size() > maxMessageBytes:
 		return refusef(invalidSQSValue, "One or more parameters are invalid. Reason: Message must be shorter than %d bytes.", maxMessageBytes)
@@ -117,14 +121,13 @@ func checkForSQS(e entry, fifo bool) error {
 var traceText = regexp.MustCompile(`^[!-~]+( [!-~]+)*$`)
 
 func checkForSNS(e entry, fifo bool) error {
-	const maxSubject = 100
 	invalid := func(reason string) error { return refusef(invalidSNSValue, "Invalid parameter: %s", reason) }
 	switch {
-	case e.Message == "":
+	case e.text() == "":
 		return invalid("Empty message")
 	case e.size() > maxMessageBytes:
 		return invalid("Message too long")
-	case e.Subject != nil && (*e.Subject == "" || utf8.RuneCountInString(*e.Subject) > maxSubject || strings.ContainsFunc(*e.Subject, unicode.IsControl)):
+	case e.hasBadSubject():
 		return invalid("Subject")
 	case fifo && e.GroupID == nil:
 		return invalid("The MessageGroupId parameter is required for FIFO topics")
@@ -139,12 +142,17 @@ func checkForSNS(e entry, fifo bool) error {
 	return e.MessageAttributes.check("ParameterValueInvalid")
 }
 
+func (e entry) hasBadSubject() bool {
+	const maxLength = 100
+	return e.Subject != nil && (*e.Subject == "" || utf8.RuneCountInString(*e.Subject) > maxLength || strings.ContainsFunc(*e.Subject, unicode.IsControl))
+}
+
 // body returns what a subscriber gets. A broker is none of SNS's protocols, so it gets the default.
 func (e entry) body() string {
 	if e.MessageStructure != "json" {
 		return e.text()
 	}
-	text, _ := value.Member[string](value.FromText(e.Message), "default")
+	text, _ := value.Member[string](value.FromText(e.text()), "default")
 	return text
 }
 
@@ -164,7 +172,10 @@ func (e entry) badID() (name, id string, bad bool) {
 const xmlCharacters = "#x9 | #xA | #xD | #x20 to #xD7FF | #xE000 to #xFFFD | #x10000 to #x10FFFF"
 
 func isXMLText(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool {
-		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
-	})
+	for _, b := range []byte(text) {
+		if b < ' ' && b != '\t' && b != '\n' && b != '\r' {
+			return false
+		}
+	}
+	return !strings.Contains(text, "\uFFFE") && !strings.Contains(text, "\uFFFF")
 }

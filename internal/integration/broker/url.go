@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,7 +19,7 @@ import (
 // attributePrefix keeps an attribute from being a header that means something to HTTP, such as Host.
 const attributePrefix = ownPrefix + "Attribute-"
 
-// An endpoint takes each message as a POST. It is its own sender, since its client pools connections.
+// An endpoint takes each message as a POST.
 type endpoint struct {
 	target Target
 	client *http.Client
@@ -30,33 +29,20 @@ func newEndpoint(target Target) *endpoint {
 	return &endpoint{target, oncehttp.NewClient(&http.Transport{Proxy: http.ProxyFromEnvironment})}
 }
 
-func (e *endpoint) describe(name string) string                { return e.target.URL.Shown(name) }
-func (e *endpoint) refuseHeader(_, text string) string         { return refuseLine(text) }
-func (e *endpoint) dialSender(context.Context) (sender, error) { return e, nil }
-func (e *endpoint) broken() bool                               { return false }
-func (e *endpoint) close()                                     {}
-
-func (e *endpoint) dialReader(context.Context, string) (reader, error) {
-	return nil, errors.ErrUnsupported
-}
-
-// probe only checks the name, since any request might be taken for a message.
-func (e *endpoint) probe(_ context.Context, name string) error {
-	_, err := e.target.URL.For(name)
-	return err
-}
+func (e *endpoint) describe(name string) string        { return e.target.URL.Shown(name) }
+func (e *endpoint) refuseHeader(_, text string) string { return refuseLine(text) }
 
 func (e *endpoint) send(ctx context.Context, name string, m message) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	var keeper secret.Keeper
 	request, err := e.request(ctx, name, m, &keeper)
 	if err != nil {
 		return 0, err
 	}
 	response, err := e.client.Do(request)
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		return 0, errors.New(keeper.Hide(wrapper.Err.Error())) // without the URL, whose query may hold a key
-	} else if err != nil {
-		return 0, err
+	if err != nil {
+		return 0, errors.New(keeper.Hide(errors.Unwrap(err).Error())) // without the URL, whose query may hold a key
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // only so that the connection can be used again

@@ -227,6 +227,7 @@ func TestWhatABrokerCannotDoIsRefusedWhenItIsCreatedAndWhenItIsCalled(t *testing
 		{nats, sendMessage, "q", attribute("a", " padded"), "space at one end"},
 		{nats, sendMessage, "q", attribute("Nats-Rollup", "all"), "controls NATS"},
 		{nats, sendMessage, "q", attribute("a", "Nats-Rollup: all"), "controls NATS"},
+		{nats, sendMessage, "q", `"MessageBody": "m", "MessageGroupId": "Nats-Rollup:all"`, "controls NATS"},
 		{rabbit, sendMessage, "q", attribute("CC", "payments"), "controls RabbitMQ"},
 		{rabbit, sendMessage, "q", attribute("a", strings.Repeat("x", maxHeaderBytes)), "too large"},
 		{kafka, sendMessage, "q", attribute("stepstead-message-id", "7"), "Stepstead's own"},

@@ -155,6 +155,14 @@ func TestBadFile(t *testing.T) {
 		fmt.Sprintf(connection, "oauth: {client-id: i, client-secret: {env: S}}"): "connections[a]: oauth.token-url must be",
 		fmt.Sprintf(connection, "basic: {username: u}, api-key: {header: X-Key}"): "connections[a]: only one of",
 
+		"queues: {a.fifo: {}}":                                                "queues[a.fifo]: exactly one of url, nats, rabbitmq and kafka",
+		"queues: {q: {nats: 'nats://u:hunter2@x'}}":                           "queues[q]: nats must be URLs that all begin with nats:// or all with tls://",
+		"queues: {q: {kafka: 'tls://x,kafka://y'}}":                           "queues[q]: kafka must be URLs",
+		"queues: {q: {kafka: 'x:9092'}}":                                      "queues[q]: kafka must be URLs",
+		"queues: {q: {kafka: 'kafka://x', ca-file: ca}}":                      "queues[q]: certificates need",
+		"queues: {q: {nats: 'nats://x', destination: '>'}}":                   "queues[q]: destination may have no space, wildcard",
+		"topics: {t: {rabbitmq: 'amqp://x', username: u, password: hunter2}}": "topics[t]: password must be {env: NAME}",
+
 		"functions: {f: {url: 'http://x', task-queue: q}}": "functions[f]: exactly one of url, lambda-url and task-queue",
 		"functions: {f: {url: x}}":                         "functions[f]: url must be",
 		"functions: {f: {task-queue: q, idempotent: yep}}": "functions[f].idempotent: cannot parse value as 'bool'",

@@ -50,6 +50,7 @@ func Examine(ctx context.Context, settings *config.Config) (report Report) {
 		{"tracing", e.checkTracing},
 		{"settings", e.checkSettings},
 		{"calls", e.checkCalls},
+		{"brokers", e.checkBrokers},
 		{"data", func(brief context.Context) Finding { return e.checkData(ctx, brief) }},
 	} {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
