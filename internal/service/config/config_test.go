@@ -28,7 +28,7 @@ func initial() config.Config {
 	return config.Config{
 		Listen: "127.0.0.1:8083", TemporalListen: "127.0.0.1:7233", UIListen: "127.0.0.1:8233", DataDir: ".stepstead",
 		Account: "123456789012", ExpressConcurrency: 1000, MaxCalls: 12_500, MaxBacklog: 10_000, LogLevel: zapcore.InfoLevel,
-		MaxPayloadSize: 256 << 10, MaxHistoryEvents: 25000, ShutdownGrace: 30 * time.Second,
+		MaxPayloadSize: 256 << 10, MaxHistoryEvents: 25000, ShutdownGrace: 30 * time.Second, Events: "aws",
 	}
 }
 
