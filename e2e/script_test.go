@@ -23,7 +23,7 @@ func TestCommands(t *testing.T) {
 func TestAWSCLI(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "aws")
-	runScripts(t, testscript.Params{Files: []string{"testdata/clients/awscli.txtar", "testdata/clients/awscli-events.txtar"}})
+	runScripts(t, testscript.Params{Files: []string{"testdata/clients/awscli.txtar", "testdata/clients/awscli-events.txtar", "testdata/clients/awscli-scheduler.txtar"}})
 }
 
 func TestTerraform(t *testing.T) {

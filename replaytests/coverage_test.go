@@ -42,7 +42,9 @@ func read(t *testing.T, key converter.DataConverter, history *historypb.History)
 		r.happened[event.GetEventType().String()] = true
 		switch attributes := event.GetAttributes().(type) {
 		case *historypb.HistoryEvent_WorkflowExecutionStartedEventAttributes:
-			open(attributes.WorkflowExecutionStartedEventAttributes.GetInput(), &r.input)
+			if started := attributes.WorkflowExecutionStartedEventAttributes; started.GetWorkflowType().GetName() == workflows.Name {
+				open(started.GetInput(), &r.input)
+			}
 		case *historypb.HistoryEvent_ActivityTaskScheduledEventAttributes:
 			r.happened["regular "+attributes.ActivityTaskScheduledEventAttributes.GetActivityType().GetName()] = true
 		case *historypb.HistoryEvent_ActivityTaskCompletedEventAttributes:
@@ -108,7 +110,7 @@ func features() map[string]feature {
 		all["the ending "+string(status)] = func(r summary, _ []summary) bool { return r.endsAs(status) }
 	}
 	for _, what := range []string{
-		"local " + activities.Step, "local " + activities.Effects, "local " + activities.Call, "local " + activities.Abort,
+		"local " + activities.Step, "local " + activities.Effects, "local " + activities.Call, "local " + activities.Abort, "local " + activities.Fire,
 		"regular " + activities.Call, "regular " + activities.Poll, "regular " + activities.Distribute,
 		"TimerFired", "TimerCanceled", "ChildWorkflowExecutionCanceled", "WorkflowExecutionContinuedAsNew",
 	} {

@@ -40,6 +40,14 @@ var examples = map[string][]string{
 		`stepstead graph order.asl.yaml --format mermaid --var Queue=orders`,
 		`stepstead graph --execution arn:aws:states:us-east-1:123456789012:execution:order:1042 > 1042.svg`,
 	},
+	"stepstead triggers": {
+		`stepstead triggers`,
+		`stepstead triggers --machine orders --kind schedule --json`,
+	},
+	"stepstead triggers enable":      {`stepstead triggers enable nightly`},
+	"stepstead triggers disable":     {`stepstead triggers disable shop/nightly`},
+	"stepstead triggers undelivered": {`stepstead triggers undelivered`, `stepstead triggers undelivered nightly --json`},
+	"stepstead triggers resend":      {`stepstead triggers resend nightly`},
 	"stepstead deploy": {
 		`stepstead deploy template.yaml --stack shop --parameter Stage=prod --dry-run`,
 		`stepstead deploy cdk.out --endpoint https://stepstead.example.com --prune`,

@@ -56,7 +56,7 @@ func newRootCommand() *cobra.Command {
 	addGroup(root, "On a running server:", newDeployCommand(), newImportCommand(), newStartCommand(), newDescribeCommand(), newHistoryCommand(),
 		newRecordCommand(), newExecutionsCommand(), newRedriveCommand(), newRerunCommand(),
 		newStopCommand(), newBulkCommand(), newEraseCommand(),
-		newMachinesCommand(), newPauseCommand(), newResumeCommand(), newCapCommand(), newWebhookCommand())
+		newMachinesCommand(), newPauseCommand(), newResumeCommand(), newCapCommand(), newTriggersCommand(), newWebhookCommand())
 	addGroup(root, "In production:", newServeCommand(), newWorkerCommand(), newMigrateCommand(), newRetentionCommand(), newKeyCommand(),
 		newDoctorCommand(), newPromoteCommand(), newReplayCommand(), newRestoredCommand())
 	addHelp(root)

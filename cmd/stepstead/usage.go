@@ -24,7 +24,7 @@ func explainMisuse(cmd *cobra.Command) {
 		return misuse(cmd, err, "")
 	})
 
-	if cmd.HasSubCommands() {
+	if cmd.HasSubCommands() && !cmd.Runnable() {
 		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, helpOrSuggest
 		cmd.Flags().SetInterspersed(false) // so a misspelt command is reported before its flags are
 	} else if check := cmd.Args; check != nil {

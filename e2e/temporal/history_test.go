@@ -140,7 +140,11 @@ func isWorkflowBug(event *historypb.HistoryEvent) bool {
 // replayAndKeep is replay for the tests whose histories belong in replaytests.
 func (e *execution) replayAndKeep() []run {
 	e.t.Helper()
-	histories := e.histories()
+	return e.keep(e.histories())
+}
+
+func (e *execution) keep(histories []*historypb.History) []run {
+	e.t.Helper()
 	runs := e.replayAll(histories)
 	dir := filepath.Join(replayTests, "histories", *record, filepath.Base(e.t.Name()))
 	if e.t.Failed() || !needsRecording(dir) {

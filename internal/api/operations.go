@@ -70,7 +70,7 @@ var routes = sync.OnceValue(func() map[string]route {
 		changes(wire.CreateScheduleGroup, (*call).createScheduleGroup, onScheduleGroup),
 		reads(wire.GetScheduleGroup, (*call).getScheduleGroup, onScheduleGroup),
 		reads(wire.ListScheduleGroups, (*call).listScheduleGroups, toListFromScheduler("schedule-group/*")),
-		changes(wire.DeleteScheduleGroup, (*call).deleteScheduleGroup, onScheduleGroup),
+		changes(wire.DeleteScheduleGroup, (*call).deleteScheduleGroup, toDeleteScheduleGroup),
 		changes(wire.TagScheduleGroup, (*call).tagScheduleGroup, onSubject),
 		changes(wire.UntagScheduleGroup, (*call).untagScheduleGroup, onSubject),
 		reads(wire.ListScheduleGroupTags, (*call).listScheduleGroupTags, onSubject),

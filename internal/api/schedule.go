@@ -97,9 +97,7 @@ func (c *call) saveSchedule(ctx context.Context, in wire.SaveScheduleInput, writ
 	}
 	record := store.Trigger{
 		ARN: c.scheduleARN(in.ScheduleInput), Kind: store.Schedule, Parent: groupOf(in.ScheduleInput), Name: in.Name, Enabled: in.State != "DISABLED",
-	}
-	if record.Spec, err = json.Marshal(s, lenient); err != nil {
-		return out, err
+		Spec: encodeSpec(s),
 	}
 	return wire.SavedSchedule{ARN: record.ARN}, c.store.Write(ctx, func(tx *store.Tx) error {
 		if err := c.lockGroup(tx, record.Parent); err != nil {
@@ -111,7 +109,7 @@ func (c *call) saveSchedule(ctx context.Context, in wire.SaveScheduleInput, writ
 
 func (c *call) createSchedule(ctx context.Context, in wire.SaveScheduleInput) (wire.SavedSchedule, error) {
 	return c.saveSchedule(ctx, in, func(tx *store.Tx, record store.Trigger) error {
-		tags, err := parseScheduleTags(in.Tags)
+		tags, err := parseEventsTags(in.Tags)
 		if err := cmp.Or(err, trigger.SetNextFiring(&record, store.Trigger{}, c.store.Now())); err != nil {
 			return err
 		}
@@ -186,25 +184,30 @@ func (c *call) listSchedules(ctx context.Context, in wire.ListSchedulesInput) (o
 			return out, err
 		}
 	}
-	records, token, err := c.listForScheduler(ctx, store.Schedule, in)
-	out.Schedules, out.NextToken = make([]wire.Schedule, len(records)), token
-	for i := 0; i < len(records) && err == nil; i++ {
-		listed := &out.Schedules[i]
-		*listed, err = describeSchedule(records[i])
+	out.Schedules, out.NextToken, err = pageForScheduler(ctx, c, store.Schedule, in, func(record store.Trigger) (wire.Schedule, error) {
+		listed, err := describeSchedule(record)
+		if in.State != "" && in.State != listed.State {
+			return listed, errLeftOut
+		}
 		listed.ScheduleSettings = wire.ScheduleSettings{Target: wire.ScheduleTarget{ARN: listed.Target.ARN}}
-	}
+		return listed, err
+	})
 	return out, err
 }
 
-func (c *call) listForScheduler(ctx context.Context, kind store.TriggerKind, in wire.ListSchedulesInput) (_ []store.Trigger, token string, _ error) {
-	page, err := newPager(wire.Page{MaxResults: in.MaxResults, NextToken: in.NextToken}, c.schedulerARN(string(kind)), in.GroupName, in.NamePrefix, in.State)
-	if err != nil {
-		return nil, "", invalid("The NextToken is not one of this listing.")
+func pageForScheduler[T any](ctx context.Context, c *call, kind store.TriggerKind, in wire.ListSchedulesInput, show func(store.Trigger) (T, error)) ([]T, string, error) {
+	filter := store.TriggerFilter{Kind: kind, Parent: in.GroupName, NamePrefix: in.NamePrefix}
+	items, token, err := pageOfTriggers(ctx, c, filter, wire.Page{MaxResults: in.MaxResults, NextToken: in.NextToken}, show)
+	if errors.Is(err, errInvalidToken) {
+		err = invalid("The NextToken is not one of this listing.")
 	}
-	filter := store.TriggerFilter{Scope: store.ScopeOf(c.schedulerARN("*")), Kind: kind, Parent: in.GroupName, NamePrefix: in.NamePrefix}
-	if in.State != "" {
-		filter.Enabled = new(in.State == "ENABLED")
+	return items, token, err
+}
+
+func summarizeSchedule(record store.Trigger) (firesOn string, targetARNs []string, err error) {
+	s, err := describeSchedule(record)
+	if firesOn = s.Expression; s.Timezone != "UTC" {
+		firesOn += " in " + s.Timezone
 	}
-	records, next, err := c.store.Triggers(ctx, filter, page.Page)
-	return records, page.token(next), err
+	return firesOn, []string{s.Target.ARN}, err
 }

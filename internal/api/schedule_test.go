@@ -108,7 +108,7 @@ func TestWhatAScheduleMayNotHave(t *testing.T) {
 		{target: `"Arn": "` + ordersARN + `", "Input": "{"`, want: "must be JSON"},
 		{target: `"Arn": "` + ordersARN + `", "Input": "` + strings.Repeat("1", 256<<10+1) + `"`, want: "at most 262144"},
 		{target: `"Arn": "` + ordersARN + `", "KinesisParameters": {"PartitionKey": "a"}`, want: "does not support 'Target.KinesisParameters'"},
-		{target: `"Arn": "arn:aws:codebuild:us-east-1:123456789012:project/a"`, want: "is not supported"},
+		{target: `"Arn": "arn:aws:codebuild:us-east-1:123456789012:project/a"`, want: "does not support the target"},
 		{target: `"Arn": "arn:aws:events:us-east-1:123456789012:event-bus/default"`, want: "needs EventBridgeParameters"},
 		{target: universal + `sqs:getQueueUrl"`, want: "only reads"},
 		{target: universal + `sqs:sendLetter"`, want: "cannot be called"},
@@ -131,7 +131,7 @@ func TestScheduleGroups(t *testing.T) {
 		}
 	}
 	wantSchedulerRefusal(t, failure(wire.CreateSchedule.Call(ctx, c, daily("shop", "a"))), http.StatusNotFound, "Schedule group shop does not exist")
-	shop := wire.ScheduleGroupInput{Name: "shop", Tags: []wire.ScheduleTag{{Key: "team", Value: "a"}}}
+	shop := wire.ScheduleGroupInput{Name: "shop", Tags: []wire.EventsTag{{Key: "team", Value: "a"}}}
 	shopARN := must(wire.CreateScheduleGroup.Call(ctx, c, shop)).ARN
 	for _, name := range []string{"shop", "default"} {
 		wantSchedulerRefusal(t, failure(wire.CreateScheduleGroup.Call(ctx, c, wire.ScheduleGroupInput{Name: name})), http.StatusConflict, "already exists")
@@ -149,10 +149,10 @@ func TestScheduleGroups(t *testing.T) {
 	wantEqual(t, "groups", pluck(groups, func(g wire.ScheduleGroup) string { return g.Name }), []string{"default", "shop"})
 
 	for _, groupARN := range []string{shopARN, groups[0].ARN} {
-		must(wire.TagScheduleGroup.Call(ctx, c, wire.ScheduleGroupTagsInput{ResourceARN: groupARN, Tags: []wire.ScheduleTag{{Key: "stage", Value: "b"}}}))
+		must(wire.TagScheduleGroup.Call(ctx, c, wire.ScheduleGroupTagsInput{ResourceARN: groupARN, Tags: []wire.EventsTag{{Key: "stage", Value: "b"}}}))
 		must(wire.UntagScheduleGroup.Call(ctx, c, wire.ScheduleGroupTagsInput{ResourceARN: groupARN, TagKeys: []string{"team"}}))
 		wantEqual(t, "tags", must(wire.ListScheduleGroupTags.Call(ctx, c, wire.ScheduleGroupTagsInput{ResourceARN: groupARN})).Tags,
-			[]wire.ScheduleTag{{Key: "stage", Value: "b"}})
+			[]wire.EventsTag{{Key: "stage", Value: "b"}})
 	}
 
 	wantSchedulerRefusal(t, failure(wire.DeleteScheduleGroup.Call(ctx, c, wire.ScheduleGroupInput{Name: "default"})), http.StatusBadRequest, "cannot be deleted")

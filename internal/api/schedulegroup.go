@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/store"
 )
@@ -22,6 +20,11 @@ func (s scope) scheduleGroup(name string) store.Trigger {
 
 func onScheduleGroup(s scope, in wire.ScheduleGroupInput) requirement {
 	return requirement{resource: s.scheduleGroup(in.Name).ARN}.alsoIf(len(in.Tags) > 0, "TagResource")
+}
+
+func toDeleteScheduleGroup(s scope, in wire.ScheduleGroupInput) requirement {
+	schedules := s.scheduleARN(wire.ScheduleInput{GroupName: in.Name, Name: "*"})
+	return requirement{resource: s.scheduleGroup(in.Name).ARN, more: []permission{{"scheduler:DeleteSchedule", schedules}}}
 }
 
 // lockGroup keeps a group from being deleted until tx ends. The default group never is.
@@ -46,34 +49,21 @@ func (c *call) addDefaultGroup(ctx context.Context) error {
 	return err
 }
 
-func parseScheduleTags(list []wire.ScheduleTag) (store.Tags, error) {
-	return parseTags(each(list, func(t wire.ScheduleTag) wire.Tag { return wire.Tag(t) }))
-}
-
-func explainTooManyTags(err error) error {
-	if errors.Is(err, store.ErrTooManyTags) {
-		return invalid("A schedule group may have at most %d tags.", store.MaxTags)
-	}
-	return err
-}
-
 func (c *call) createScheduleGroup(ctx context.Context, in wire.ScheduleGroupInput) (out wire.SavedScheduleGroup, err error) {
 	group := c.scheduleGroup(in.Name)
-	tags, err := parseScheduleTags(in.Tags)
+	tags, err := parseEventsTags(in.Tags)
 	if err != nil {
 		return out, err
 	}
-	if group.Spec, err = json.Marshal(map[string]string{"clientToken": in.ClientToken}); err != nil {
-		return out, err
-	}
+	group.Spec = encodeSpec(map[string]string{"clientToken": in.ClientToken})
 	if err := c.addDefaultGroup(ctx); err != nil {
 		return out, err
 	}
 	return wire.SavedScheduleGroup{ARN: group.ARN}, c.store.Write(ctx, func(tx *store.Tx) error {
 		if err := insertOnce(tx, group, tags, in.ClientToken, "Schedule group"); err != nil {
-			return explainTooManyTags(err)
+			return explainTagLimit(err)
 		}
-		count, err := tx.CountTriggers(store.TriggerFilter{Scope: store.ScopeOf(group.ARN), Kind: group.Kind})
+		count, err := tx.CountTriggers(store.TriggerFilter{Scope: c.stored(), Kind: group.Kind})
 		if count > maxScheduleGroups {
 			return refuse("ServiceQuotaExceededException", "A region may have at most %d schedule groups.", maxScheduleGroups)
 		}
@@ -86,17 +76,12 @@ func (c *call) deleteScheduleGroup(ctx context.Context, in wire.ScheduleGroupInp
 	if in.Name == wire.DefaultScheduleGroup {
 		return out, invalid("The default schedule group cannot be deleted.")
 	}
-	own := c.permission
-	if err := c.authorize(requirement{action: "DeleteSchedule", resource: c.scheduleARN(wire.ScheduleInput{GroupName: in.Name, Name: "*"})}); err != nil {
-		return out, err
-	}
-	c.permission = own
 	return out, c.store.Write(ctx, func(tx *store.Tx) error {
 		if err := c.lockGroup(tx, in.Name); err != nil {
 			return err
 		}
 		group := c.scheduleGroup(in.Name)
-		return errors.Join(tx.DeleteTriggers(store.TriggerFilter{Scope: store.ScopeOf(group.ARN), Kind: store.Schedule, Parent: in.Name}), tx.DeleteTrigger(group))
+		return errors.Join(tx.DeleteTriggers(store.TriggerFilter{Scope: c.stored(), Kind: store.Schedule, Parent: in.Name}), tx.DeleteTrigger(group))
 	})
 }
 
@@ -116,8 +101,10 @@ func (c *call) listScheduleGroups(ctx context.Context, in wire.ListSchedulesInpu
 	if err := c.addDefaultGroup(ctx); err != nil {
 		return wire.ScheduleListing{}, err
 	}
-	groups, token, err := c.listForScheduler(ctx, store.ScheduleGroup, in)
-	return wire.ScheduleListing{ScheduleGroups: each(groups, describeScheduleGroup), NextToken: token}, err
+	groups, token, err := pageForScheduler(ctx, c, store.ScheduleGroup, in, func(group store.Trigger) (wire.ScheduleGroup, error) {
+		return describeScheduleGroup(group), nil
+	})
+	return wire.ScheduleListing{ScheduleGroups: groups, NextToken: token}, err
 }
 
 // withGroupTags calls do with the tags of the group that an ARN names, and explains its error.
@@ -129,11 +116,11 @@ func (c *call) withGroupTags(ctx context.Context, groupARN string, do func(store
 	if err := c.addDefaultGroup(ctx); err != nil {
 		return err
 	}
-	return explainTooManyTags(explainMissing(do(store.TriggerTags(groupARN)), "Schedule group", name))
+	return explainTagLimit(explainMissing(do(store.TriggerTags(groupARN)), "Schedule group", name))
 }
 
 func (c *call) tagScheduleGroup(ctx context.Context, in wire.ScheduleGroupTagsInput) (out wire.Empty, err error) {
-	tags, err := parseScheduleTags(in.Tags)
+	tags, err := parseEventsTags(in.Tags)
 	if err != nil {
 		return out, err
 	}
@@ -147,7 +134,7 @@ func (c *call) untagScheduleGroup(ctx context.Context, in wire.ScheduleGroupTags
 func (c *call) listScheduleGroupTags(ctx context.Context, in wire.ScheduleGroupTagsInput) (out wire.ScheduleListing, err error) {
 	err = c.withGroupTags(ctx, in.ResourceARN, func(group store.Taggable) error {
 		tags, err := c.store.Tags(ctx, group)
-		out.Tags = each(slices.Sorted(maps.Keys(tags)), func(key string) wire.ScheduleTag { return wire.ScheduleTag{Key: key, Value: tags[key]} })
+		out.Tags = each(slices.Sorted(maps.Keys(tags)), func(key string) wire.EventsTag { return wire.EventsTag{Key: key, Value: tags[key]} })
 		return err
 	})
 	return out, err

@@ -29,6 +29,7 @@ type triggerKind struct {
 
 var triggerKinds = []triggerKind{
 	{store.Rule, "events", "events:DescribeRule", "events:EnableRule", "events:DisableRule", summarizeRule},
+	{store.Schedule, "scheduler", "scheduler:GetSchedule", "scheduler:UpdateSchedule", "scheduler:UpdateSchedule", summarizeSchedule},
 	{store.Pipe, "pipes", "pipes:DescribePipe", "pipes:StartPipe", "pipes:StopPipe", summarizePipe},
 	{store.Webhook, "states", "states:DescribeWebhook", "states:PutWebhook", "states:PutWebhook", summarizeWebhook},
 }
@@ -40,6 +41,11 @@ func kindOf(triggerARN string) triggerKind {
 
 func (c *call) mayDescribeTrigger(triggerARN string) bool {
 	return c.caller.Unrestricted || c.check(permission{kindOf(triggerARN).describe, triggerARN}, nil) == nil
+}
+
+func (c *call) maySetTriggerState(triggerARN string, enabled bool) bool {
+	r := toSetTriggerState(c.scope, wire.SetTriggerStateInput{TriggerARN: triggerARN, Enabled: enabled})
+	return c.caller.Unrestricted || c.check(permission{r.action, r.resource}, nil) == nil
 }
 
 // encodeSpec returns a record's specification as JSON.
@@ -102,12 +108,16 @@ func (c *call) listTriggers(ctx context.Context, in wire.ListTriggersInput) (out
 		t = wire.Trigger{
 			ARN: record.ARN, Kind: string(record.Kind), Parent: record.Parent, Name: record.Name, Enabled: record.Enabled,
 			NextFiringAt: record.NextFiringAt, LastFiringAt: record.LastFiring.At, LastResult: record.LastFiring.Result,
-			Pending: counts[record.ARN].Pending, Failed: counts[record.ARN].Failed,
+			Pending: counts[record.ARN].Pending, Failed: counts[record.ARN].Failed, MayToggle: c.maySetTriggerState(record.ARN, !record.Enabled),
 		}
 		if record.Enabled {
 			t.Trouble = record.Trouble
 		}
 		t.FiresOn, t.TargetARNs, err = kindOf(record.ARN).summarize(record)
+		isTheMachine := func(target string) bool { return about(target).resource == about(c.machineARN(in.Machine)).resource }
+		if err == nil && in.Machine != "" && !slices.ContainsFunc(t.TargetARNs, isTheMachine) {
+			return t, errLeftOut
+		}
 		return t, err
 	})
 	return out, err
@@ -151,11 +161,12 @@ func (c *call) listDeliveries(ctx context.Context, in wire.DeliveriesInput) (out
 	}
 	found, next, err := c.store.TroubledDeliveries(ctx, store.DeliveryFilter{Scope: c.stored(), TriggerARN: in.TriggerARN}, p.Page)
 	found = slices.DeleteFunc(found, func(d store.Delivery) bool { return !c.mayDescribeTrigger(d.TriggerARN) })
-	return wire.ListDeliveriesOutput{Deliveries: each(found, showDelivery), NextToken: p.token(next)}, err
+	return wire.ListDeliveriesOutput{Deliveries: each(found, c.showDelivery), NextToken: p.token(next)}, err
 }
 
-func showDelivery(d store.Delivery) wire.Delivery {
+func (c *call) showDelivery(d store.Delivery) wire.Delivery {
 	shown := wire.Delivery{ID: d.ID, TriggerARN: d.TriggerARN, TargetARN: d.TargetARN, QueuedAt: d.QueuedAt, Attempts: d.Attempts, FailedAt: d.FailedAt}
+	shown.MayResend = c.maySetTriggerState(d.TriggerARN, true)
 	if shown.ErrorCode, shown.ErrorMessage = d.Failure.Parts(); d.FailedAt.IsZero() {
 		shown.NextAttemptAt = d.DueAt
 	}

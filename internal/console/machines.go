@@ -44,6 +44,7 @@ type machinePage struct {
 
 	Versions []wire.Version
 	Aliases  []wire.Alias
+	Triggers triggerList
 }
 
 // machineNamed returns only what a listing has of a machine, to a caller who may not describe it.
@@ -71,6 +72,9 @@ func (r *request) tabsOf(m wire.Machine) (tabs []string) {
 	if whole := arn.Of(m.ARN).Machine().String(); r.may("ListStateMachineVersions", whole) || r.may("ListStateMachineAliases", whole) {
 		tabs = append(tabs, "versions")
 	}
+	if len(tabs) > 0 {
+		tabs = append(tabs, "triggers")
+	}
 	return tabs
 }
 
@@ -86,6 +90,8 @@ func (r *request) showMachine() error {
 	switch p.Tab {
 	case "versions":
 		err = r.listVersions(p)
+	case "triggers":
+		p.Triggers, err = r.listTriggers(wire.ListTriggersInput{Machine: m.ARN})
 	case "definition":
 		err = r.drawMachine(p)
 	case "executions":

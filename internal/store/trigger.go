@@ -97,7 +97,6 @@ type TriggerFilter struct {
 	Scope              Scope
 	Kind               TriggerKind
 	Parent, NamePrefix string
-	Enabled            *bool
 }
 
 func (f TriggerFilter) where() (where string, args []any) {
@@ -113,10 +112,6 @@ func (f TriggerFilter) where() (where string, args []any) {
 	if f.NamePrefix != "" {
 		args = append(args, f.NamePrefix+"\x7f") // names are printable ASCII
 		where += ` AND name < ` + placeholder(len(args))
-	}
-	if f.Enabled != nil {
-		args = append(args, *f.Enabled)
-		where += ` AND enabled = ` + placeholder(len(args))
 	}
 	return where, args
 }

@@ -55,7 +55,7 @@ func (d *Dispatcher) CheckSchedule(scheduleARN string, s Schedule) error {
 	case kind == ToAPIDestination:
 		return errors.New("An API destination cannot be the target of a schedule. Use a rule with a ScheduleExpression.")
 	case kind == ToOperation && readOnlyAction.MatchString(arn.Of(s.Target.ARN).Resource):
-		return fmt.Errorf("The target %s only reads, and so is not supported.", s.Target.ARN)
+		return fmt.Errorf("The target %s only reads, and so cannot be scheduled.", s.Target.ARN)
 	case kind == ToBus && s.Target.Source == "":
 		return errors.New("A target that is an event bus needs EventBridgeParameters.")
 	}

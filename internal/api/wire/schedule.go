@@ -62,7 +62,7 @@ type SaveScheduleInput struct {
 	State string `json:",omitzero"` // ENABLED or DISABLED
 	ScheduleSettings
 	// Tags are Stepstead's own addition to CreateSchedule. See [TagTrigger].
-	Tags []ScheduleTag `json:",omitzero"`
+	Tags []EventsTag `json:",omitzero"`
 }
 
 type SavedSchedule struct {
@@ -95,14 +95,14 @@ type ListSchedulesInput struct {
 type ScheduleListing struct {
 	Schedules      []Schedule      `json:",omitzero"`
 	ScheduleGroups []ScheduleGroup `json:",omitzero"`
-	Tags           []ScheduleTag   `json:",omitzero"`
+	Tags           []EventsTag     `json:",omitzero"`
 	NextToken      string          `json:",omitzero"`
 }
 
 type ScheduleGroupInput struct {
 	Name        string
-	ClientToken string        `json:",omitzero"`
-	Tags        []ScheduleTag `json:",omitzero"` // only for CreateScheduleGroup
+	ClientToken string      `json:",omitzero"`
+	Tags        []EventsTag `json:",omitzero"` // only for CreateScheduleGroup
 }
 
 type SavedScheduleGroup struct {
@@ -115,12 +115,10 @@ type ScheduleGroup struct {
 	CreationDate, LastModificationDate Time `json:",omitzero"`
 }
 
-type ScheduleTag struct{ Key, Value string }
-
 type ScheduleGroupTagsInput struct {
-	ResourceARN string        `json:"ResourceArn"`
-	Tags        []ScheduleTag `json:",omitzero"` // only for TagResource
-	TagKeys     []string      `json:",omitzero"` // only for UntagResource
+	ResourceARN string      `json:"ResourceArn"`
+	Tags        []EventsTag `json:",omitzero"` // only for TagResource
+	TagKeys     []string    `json:",omitzero"` // only for UntagResource
 }
 
 func (in ScheduleGroupTagsInput) Subject() string { return in.ResourceARN }

@@ -14,6 +14,8 @@ const (
 type ListTriggersInput struct {
 	// Kind, if not empty, is rule, schedule, pipe or webhook.
 	Kind string `json:"kind,omitzero"`
+	// Machine, if not empty, is the name or the ARN of a state machine that they must start, perhaps by a version or an alias.
+	Machine string `json:"stateMachine,omitzero"`
 	Page
 }
 
@@ -30,6 +32,8 @@ type Trigger struct {
 	Parent  string `json:"parent,omitzero"`
 	Name    string `json:"name"`
 	Enabled bool   `json:"enabled"`
+	// MayToggle says that the caller may disable it if it is enabled, and otherwise enable it.
+	MayToggle bool `json:"mayToggle,omitzero"`
 	// FiresOn is its schedule, its pattern, its queue or its path.
 	FiresOn    string   `json:"firesOn"`
 	TargetARNs []string `json:"targetArns"`
@@ -79,6 +83,7 @@ type Delivery struct {
 	FailedAt      time.Time `json:"failedAt,omitzero"`
 	ErrorCode     string    `json:"errorCode"`
 	ErrorMessage  string    `json:"errorMessage"`
+	MayResend     bool      `json:"mayResend,omitzero"`
 }
 
 // ResendInput asks for one of a trigger's listed deliveries to be tried as new, or for all of them.
