@@ -44,6 +44,7 @@ const (
 	kindLiteral
 	kindPrefix // only as a key of the index
 	kindSuffix // only as a key of the index
+	kindFolded // only as a key of the index: see foldedKey
 )
 
 func valueOf(token jsontext.Token) value {

@@ -3,12 +3,14 @@ package pattern
 import (
 	"maps"
 	"slices"
+	"strings"
+	"unicode"
 )
 
 // An Index finds which of many patterns an event meets, without trying each. It never changes, and is
 // safe for concurrent use.
 //
-// Each alternative is filed under the exact values, prefixes or suffixes of one of its conditions: the
+// Each alternative is filed under the values, prefixes or suffixes of one of its conditions: the
 // one that it shares with the fewest others. A group that is still large is divided again in the same way.
 type Index struct{ root group }
 
@@ -33,6 +35,7 @@ type candidate struct {
 type indexField struct {
 	groups  map[value]*group
 	affixes []affix // each kind and length that the keys of groups have
+	folds   bool    // whether some key of groups is a foldedKey
 	members map[string]*indexField
 }
 
@@ -109,7 +112,19 @@ func (f *indexField) group(path []string, key value) *group {
 	if a := (affix{key.kind, len(key.text)}); (a.kind == kindPrefix || a.kind == kindSuffix) && !slices.Contains(f.affixes, a) {
 		f.affixes = append(f.affixes, a)
 	}
+	f.folds = f.folds || key.kind == kindFolded
 	return entry(&f.groups, key)
+}
+
+// foldedKey is the same for all the texts that [strings.EqualFold] takes to be equal.
+func foldedKey(text string) value {
+	return value{kindFolded, strings.Map(func(r rune) rune {
+		least := r
+		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+			least = min(least, other)
+		}
+		return least
+	}, text)}
 }
 
 // Match returns the positions of the patterns that the event meets, in order.
@@ -150,6 +165,9 @@ func (s search) follow(indexed *indexField, f *field) {
 	}
 	for _, v := range f.values {
 		s.visit(indexed.groups[v])
+		if indexed.folds && v.kind == kindString {
+			s.visit(indexed.groups[foldedKey(v.text)])
+		}
 		for _, a := range indexed.affixes {
 			switch {
 			case v.kind != kindString || a.length > len(v.text):

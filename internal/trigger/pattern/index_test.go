@@ -90,8 +90,9 @@ var ruleSets = map[string]func(n int) string{
 	"prefixes": func(n int) string {
 		return fmt.Sprintf(`{"source":["shop7"],"detail":{"key":[{"prefix":"in/%d/"}]}}`, n)
 	},
-	"fields": func(n int) string { return fmt.Sprintf(`{"source":["shop7"],"detail":{"f%d":["on"]}}`, n) },
-	"pairs":  func(n int) string { return fmt.Sprintf(`{"detail":{"tenant":["t%d"],"tier":[%d]}}`, n%100, n/100) },
+	"any case": func(n int) string { return fmt.Sprintf(`{"detail":{"tenant":[{"equals-ignore-case":"T%d"}]}}`, n) },
+	"fields":   func(n int) string { return fmt.Sprintf(`{"source":["shop7"],"detail":{"f%d":["on"]}}`, n) },
+	"pairs":    func(n int) string { return fmt.Sprintf(`{"detail":{"tenant":["t%d"],"tier":[%d]}}`, n%100, n/100) },
 }
 
 func indexOf(t testing.TB, count int, rule func(int) string) *Index {

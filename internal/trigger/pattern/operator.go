@@ -75,7 +75,7 @@ func textTest(name, operand string) (test, error) {
 	case "suffix":
 		return wildcard{"", operand}.test(), nil
 	case "equals-ignore-case":
-		return stringTest(value{}, func(s string) bool { return strings.EqualFold(s, operand) }), nil
+		return stringTest(foldedKey(operand), func(s string) bool { return strings.EqualFold(s, operand) }), nil
 	case "wildcard":
 		w, err := parseWildcard(operand)
 		if err != nil {
