@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/authoring/deploy"
 	"github.com/stepstead/stepstead/internal/authoring/template"
+	"github.com/stepstead/stepstead/internal/chore"
 	"github.com/stepstead/stepstead/internal/devserver"
 	"github.com/stepstead/stepstead/internal/service"
 	"github.com/stepstead/stepstead/internal/service/config"
@@ -172,17 +174,28 @@ func (f *runFlags) showStates(ctx context.Context, w io.Writer, api *client.Clie
 	if !f.trace && ending.Status == interp.Succeeded {
 		return
 	}
-	if ending.Status == interp.Succeeded && arn.Of(executionARN).Kind() == arn.Express {
-		fmt.Fprintln(w, "An Express execution that succeeds has no history to trace. `stepstead test --trace` shows its states.")
-		return
-	}
 	lines, err := describeStates(ctx, api, executionARN, f.trace, redact)
-	if err != nil {
+	// The history of an Express execution that succeeds is stored only after its answer, if at all.
+	for deadline := time.Now().Add(keptHistoryWait); ending.Status == interp.Succeeded && isMissing(err) && time.Now().Before(deadline); {
+		if err = chore.Sleep(ctx, 20*time.Millisecond); err == nil {
+			lines, err = describeStates(ctx, api, executionARN, f.trace, redact)
+		}
+	}
+	if isMissing(err) {
+		lines = []string{"The server has not kept its history, so its states' data cannot be shown."}
+	} else if err != nil {
 		lines = []string{"Its states' data cannot be shown: " + redact(err.Error())}
 	}
 	for _, line := range lines {
 		fmt.Fprintln(w, client.Printable(line))
 	}
+}
+
+const keptHistoryWait = 5 * time.Second
+
+func isMissing(err error) bool {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	return ok && refusal.Code == "ExecutionDoesNotExist"
 }
 
 // clientRegion returns the region that requests are signed for, which a template's ARNs must have too.

@@ -114,7 +114,7 @@ func (s *Service) holdLease(ctx context.Context) (err error) {
 func (s *Service) startOutbox(ctx context.Context) error {
 	settings, logger := s.options.Config, s.options.Logger
 	s.express = express.New(express.Options{
-		Engine: s.Engine, Caller: credentialsChecker{s.caller, s.peers.CheckRole}, WorkerID: s.lease.WorkerID(), Counter: s.telemetry, KeepAll: s.options.Role == Dev && !s.options.Throwaway, Limiter: s.limiter,
+		Engine: s.Engine, Caller: credentialsChecker{s.caller, s.peers.CheckRole}, WorkerID: s.lease.WorkerID(), Counter: s.telemetry, KeepAll: s.options.Role == Dev, Limiter: s.limiter,
 		CheckRole: s.peers.CheckRole, MayAdopt: func() bool { return s.working.Load() && s.peers.HasEveryRole() },
 		MaxRunning: settings.ExpressConcurrency, Grace: settings.ShutdownGrace, OnEvents: s.logEvents, Logger: logger,
 	})
