@@ -38,6 +38,8 @@ type site struct {
 	logs    *observer.ObservedLogs
 	now     time.Time
 	cookies []*http.Cookie
+	// region is the console's default.
+	region string
 }
 
 func newSite(t *testing.T, keys ...apitest.Key) *site {
@@ -54,7 +56,7 @@ func (s *site) restart(keys ...apitest.Key) {
 		options.Keys = apitest.LoadKeys(s.t, keys...)
 	}
 	s.logs, s.console = logs, console.New(console.Options{
-		API: api.New(options).Client, Keys: options.Keys, Sessions: s.db.Store, Logger: options.Logger, Now: func() time.Time { return s.now },
+		API: api.New(options).Client, Keys: options.Keys, Sessions: s.db.Store, Region: s.region, Logger: options.Logger, Now: func() time.Time { return s.now },
 	})
 }
 
