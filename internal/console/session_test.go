@@ -153,7 +153,7 @@ func TestACallerHasOnlyItsOwnPermissions(t *testing.T) {
 	s.get("https://localhost/console"+page).is(http.StatusOK, "Rest")
 	s.signIn(reader)
 	s.get(page).is(http.StatusOK, "Running", "states:GetExecutionHistory").lacks("Rest")
-	s.get("/executions").is(http.StatusOK, "AccessDenied").lacks("No execution was found")
+	s.get("/executions").is(http.StatusOK, "that your key may list").lacks(">order<")
 	s.post("/stop?arn="+e.ARN, nil).is(http.StatusBadRequest, "states:StopExecution")
 	if status := s.status(e); status != interp.Running {
 		t.Errorf("the execution is %s", status)
