@@ -33,7 +33,7 @@ func Register(registry worker.ActivityRegistry, w *engine.Worker) {
 		if activity.GetInfo(ctx).IsLocalActivity {
 			return w.CallQuickly(ctx, request)
 		}
-		return w.Call(ctx, request, func() { activity.RecordHeartbeat(ctx) })
+		return w.Call(ctx, request)
 	}
 	distribute := func(ctx context.Context, request engine.Request) (engine.Effect, error) {
 		return w.Distribute(ctx, request, func() { activity.RecordHeartbeat(ctx) })

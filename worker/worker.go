@@ -54,8 +54,9 @@ type Worker struct {
 func Start(ctx context.Context, options Options) (*Worker, error) {
 	w := &Worker{Options: options}
 	w.polling = temporalworker.New(w.Runtime.Client, TaskQueue(w.Runtime.Installation), temporalworker.Options{
-		// An activity waits for a call only briefly, and never for a slot.
-		MaxConcurrentActivityExecutionSize:      w.Engine.MaxCalls + otherActivities,
+		// Each call in flight may hold an activity or a workflow task, and as many jobs may be watched. None waits for a slot.
+		MaxConcurrentActivityExecutionSize:      2*w.Engine.MaxCalls + otherActivities,
+		MaxConcurrentWorkflowTaskExecutionSize:  w.Engine.MaxCalls + otherActivities,
 		MaxConcurrentLocalActivityExecutionSize: w.Engine.MaxCalls + otherActivities,
 		DeadlockDetectionTimeout:                payload.DeadlockTimeout,
 		WorkerStopTimeout:                       time.Second,

@@ -14,6 +14,11 @@ import (
 // when the strand has left the state, a child has failed or the run is stopping. No child is
 // running by then. If work remains, the next call starts new children, which find it in the store.
 func (s *strand) fanOut() {
+	if s.beginsInParent() {
+		s.lastFanOut, s.childDelay = s.effect.FanOut, 0
+		s.driveLanesHere()
+		return
+	}
 	ctx, cancelChildren := workflow.WithCancel(s.ctx)
 	id, children := s.effect.FanOut, s.startChildren(ctx)
 	if id != s.lastFanOut {
@@ -46,11 +51,7 @@ func (s *strand) fanOut() {
 
 func (s *strand) startChildren(ctx workflow.Context) (children []workflow.Future) {
 	for first := 0; first < max(s.effect.Lanes, 1); first += lanesPerChild {
-		child := s.Input
-		child.MapRun, child.KeepsMarkers = s.effect.Kind == interp.Distribute, true
-		child.State, child.Within, child.Items = s.effect.State, s.effect.State, s.effect.Waits == engine.ForItems
-		child.First = interp.StrandID{FanOut: s.effect.FanOut, Lane: first}
-		child.Lanes = min(lanesPerChild, s.effect.Lanes-first)
+		child := s.childInput(first)
 		options := workflow.ChildWorkflowOptions{
 			WorkflowID:            WorkflowID(s.RootID, child.First),
 			WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
@@ -61,4 +62,13 @@ func (s *strand) startChildren(ctx workflow.Context) (children []workflow.Future
 		children = append(children, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), Name, child))
 	}
 	return children
+}
+
+func (s *strand) childInput(firstLane int) Input {
+	child := s.Input
+	child.MapRun, child.KeepsMarkers = s.effect.Kind == interp.Distribute, true
+	child.State, child.Within, child.Items = s.effect.State, s.effect.State, s.effect.Waits == engine.ForItems
+	child.First = interp.StrandID{FanOut: s.effect.FanOut, Lane: firstLane}
+	child.Lanes = min(lanesPerChild, s.effect.Lanes-firstLane)
+	return child
 }

@@ -18,7 +18,7 @@ func (r *run) driveMapRun() {
 		s.effect.Attempt, s.effect.Waits = r.First.FanOut, engine.ForMapRun
 		s.executeRegular(activities.Distribute, workflow.ActivityOptions{
 			StartToCloseTimeout: interp.MaxStandardDuration, HeartbeatTimeout: heartbeatTimeout,
-		})
+		}, nil)
 		s.effect.Waits = cmp.Or(s.effect.Waits, engine.ForMapRun)
 		s.sleep(s.effect.After)
 		s.countEffect()

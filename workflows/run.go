@@ -28,6 +28,9 @@ type run struct {
 	queue        []*strand // those whose calls were begun early
 	queueReaders int
 
+	// inParent says that the run is only a part of its parent's, and stops as soon as a lane must wait.
+	inParent bool
+
 	effects       int
 	continueAsNew bool
 	over          bool // its fan-out or its execution has ended

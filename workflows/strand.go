@@ -20,6 +20,10 @@ const (
 	minDelay, maxDelay = 250 * time.Millisecond, 10 * time.Second
 
 	heartbeatTimeout = 10 * time.Second
+
+	// leanFormat is the first format of effects whose activities send no heartbeats, and whose fan-outs
+	// begin in their parent. Older effects are carried out as they were, so that their histories replay.
+	leanFormat = 3
 )
 
 func nextDelay(last time.Duration) time.Duration { return min(max(2*last, minDelay), maxDelay) }
@@ -45,6 +49,10 @@ func (r *run) newStrand(ctx workflow.Context, id interp.StrandID, effect engine.
 // drive carries out effects until the strand has no more, its next call was begun early, or the run is stopping.
 func (s *strand) drive() {
 	for !s.stopping() && !s.effect.BegunEarly {
+		if s.inParent && s.mustWait() {
+			s.stop()
+			return
+		}
 		switch s.effect.Kind {
 		case interp.Run:
 			s.step()
@@ -56,7 +64,7 @@ func (s *strand) drive() {
 		case interp.Watch:
 			s.sleep(min(s.effect.After, task.PollInterval(s.polls)))
 			s.polls++
-			s.executeRegular(activities.Poll, workflow.ActivityOptions{StartToCloseTimeout: time.Minute})
+			s.executeLong(activities.Poll, workflow.ActivityOptions{StartToCloseTimeout: time.Minute})
 		case interp.FanOut, interp.Distribute:
 			s.fanOut()
 		case interp.Idle, interp.Over:
@@ -77,7 +85,7 @@ func (s *strand) step() {
 func (s *strand) call() {
 	if s.effect.Slow {
 		// If this activity times out the call goes on, and the next activity waits for the same call.
-		s.executeRegular(activities.Call, workflow.ActivityOptions{StartToCloseTimeout: time.Hour, HeartbeatTimeout: heartbeatTimeout})
+		s.executeLong(activities.Call, workflow.ActivityOptions{StartToCloseTimeout: time.Hour, HeartbeatTimeout: heartbeatTimeout})
 	} else if s.endTaskIfLong(s.ctx); !s.stopping() {
 		s.executeLocal(activities.Call)
 	}
@@ -130,14 +138,41 @@ func (s *strand) executeLocal(activity string) {
 	}
 }
 
-func (s *strand) executeRegular(activity string, options workflow.ActivityOptions) {
+// executeLong runs an activity that lasts as long as a call or a job. Heartbeats are billed, so it sends none. If its
+// worker dies, the engine wakes the strand, which then gives the activity up. The options are those of older effects.
+func (s *strand) executeLong(activity string, older workflow.ActivityOptions) {
+	if s.effect.Format < leanFormat {
+		s.executeRegular(activity, older, nil)
+		return
+	}
+	drain(s.wake) // the activity will read the store
+	s.executeRegular(activity, workflow.ActivityOptions{StartToCloseTimeout: engine.LongestRequest + time.Minute}, s.wake)
+}
+
+// executeRegular gives the activity up if a signal comes on wake, which may be nil.
+func (s *strand) executeRegular(activity string, options workflow.ActivityOptions, wake workflow.ReceiveChannel) {
 	if s.stopping() {
 		return
 	}
 	options.RetryPolicy, options.Summary = noRetry, s.summary()
-	endWait := s.beginWait()
-	s.receive(workflow.ExecuteActivity(workflow.WithActivityOptions(s.ctx, options), activity, s.request()))
-	endWait()
+	defer s.beginWait()()
+	ctx, giveUp := s.ctx, func() {}
+	if wake != nil {
+		ctx, giveUp = workflow.WithCancel(ctx)
+	}
+	defer giveUp()
+	result := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, s.request())
+	if wake != nil {
+		// The signal stays unread, and so cuts short the pause before the next poll.
+		workflow.NewSelector(ctx).AddFuture(result, func(workflow.Future) {}).AddReceive(wake, func(workflow.ReceiveChannel, bool) {}).Select(ctx)
+		if !result.IsReady() {
+			if s.effect.Kind == interp.Call {
+				s.effect.Kind = interp.Run
+			}
+			return
+		}
+	}
+	s.receive(result)
 	// The result is old if no worker was running when it arrived. A timer for its After would then fire late, so ask again.
 	if succeeded := s.activityDelay == 0; succeeded && (s.effect.Kind == interp.Sleep || s.effect.Kind == interp.Await) {
 		s.effect.Kind = interp.Run

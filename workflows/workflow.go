@@ -9,8 +9,8 @@
 //
 //	Sleep, Await   a timer, which a signal with no payload cuts short
 //	Call           a local activity, or a regular one if the call is slow
-//	Watch          a timer and a polling activity, alternately
-//	FanOut         child workflows of this same type, which drive the lanes
+//	Watch          a timer, and then an activity that polls until the job ends
+//	FanOut         local activities until a lane must wait, and then child workflows of this same type
 //	Distribute     one such child, which drives the Map Run
 //
 // All state is in the store, and every run begins by asking for its effects. So a run

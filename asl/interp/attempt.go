@@ -50,6 +50,14 @@ func (x *Execution) Enqueue(id AttemptID, queue string) {
 	}
 }
 
+// SetAwaited notes whether the driver still waits for a queued attempt's call, and so need not be told when it ends.
+func (x *Execution) SetAwaited(id AttemptID, awaited bool) {
+	if s := x.pending(id); s != nil && s.Attempt.Awaited != awaited {
+		s.Attempt.Awaited = awaited
+		x.journal.touch(s)
+	}
+}
+
 // Postpone is Enqueue for a wait that an operator has asked for. The task's timeout does not run until it starts.
 func (x *Execution) Postpone(id AttemptID, queue string) {
 	if s := x.pending(id); s != nil && s.Attempt.Queue != queue {

@@ -218,7 +218,7 @@ func (x *Execution) rewind(s *strand, redriven int64, replanned *distribution) {
 	case s.Attempt != nil && s.Attempt.Kept != nil && s.Attempt.Kept.Failure == nil && s.Attempt.KeptUntil.IsZero():
 		// SendTaskSuccess was acknowledged, so its output is used and the task does not run again.
 		s.Attempt.KeptUntil, s.Attempt.TimeoutSeconds, s.Attempt.HeartbeatSeconds = x.Time, 0, 0
-		s.Attempt.Queue = ""
+		s.Attempt.Queue, s.Attempt.Awaited = "", false
 	default:
 		x.setPhase(s, starting)
 		s.Until = x.Time

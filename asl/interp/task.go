@@ -30,6 +30,8 @@ type Attempt struct {
 	// Queue is what [Execution.Enqueue] was last given, and QueuedAt when it first was.
 	Queue    string    `json:"queue,omitzero"`
 	QueuedAt time.Time `json:"queuedAt,omitzero"`
+	// Awaited is what [Execution.SetAwaited] was last given.
+	Awaited bool `json:"awaited,omitzero"`
 
 	// Kept is an outcome that cannot be applied yet. It is a callback that came before
 	// the reply to the call that sent its token, or a mock's answer that is due at KeptUntil.

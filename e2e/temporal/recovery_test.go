@@ -78,6 +78,7 @@ func TestATerminatedChildIsReplaced(t *testing.T) {
 	e := shared.start(t, parallel(oneState(awaitsToken)), `{}`)
 	token := e.token("T")
 	child := workflows.WorkflowID(e.workflowID(), interp.StrandID{FanOut: e.awaitEvent(interp.ParallelStateStarted, "P").ID})
+	e.awaitWorkflow(child)
 	check(t, e.temporal.TerminateWorkflow(t.Context(), child, "", "by an operator"))
 	e.answer(token, `1`)
 	e.wantEnd(interp.Succeeded, `[1]`)

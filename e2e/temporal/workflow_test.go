@@ -29,23 +29,35 @@ func wantClosedAs(t *testing.T, events run, want enumspb.EventType) {
 	}
 }
 
-// Of these calls the first is unknown, the third turns out slow, and the last follows a slow one.
+// Of these calls the second turns out slow, and the third follows a slow one.
 func TestSlowCallsMoveToARegularActivity(t *testing.T) {
 	t.Parallel()
 	e := shared.start(t, oneState(`"Type":"Map","MaxConcurrency":1,"ItemProcessor":{"StartAt":"Call","States":{
-		"Call":{"Type":"Task","Resource":"FN:slow","End":true}}}`), `[0,0,1,0]`)
-	e.wantEnd(interp.Succeeded, `[0,0,1,0]`)
-	if got := e.replayAndKeep()[1].count(enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED); got < 3 {
-		t.Errorf("%d regular activities ran, want three", got)
+		"Call":{"Type":"Task","Resource":"FN:slow","End":true}}}`), `[0,4,1,0]`)
+	e.wantEnd(interp.Succeeded, `[0,4,1,0]`)
+	if got := e.replayAndKeep()[1].count(enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED); got < 2 {
+		t.Errorf("%d regular activities ran, want two or more", got)
 	}
 }
 
-func TestTheReplyToALongCallWakesItsWorkflow(t *testing.T) {
+func TestALongCallCostsOneActivity(t *testing.T) {
 	t.Parallel()
 	e := shared.start(t, oneState(`"Type":"Task","Resource":"FN:slow"`), `12`)
 	e.wantEnd(interp.Succeeded, `12`)
-	if signals := e.replayAndKeep()[0].count(enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED); signals == 0 {
-		t.Error("the workflow waited in an activity")
+	events := e.replayAndKeep()[0]
+	if got := events.count(enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED); got != 1 || events.count(enumspb.EVENT_TYPE_TIMER_STARTED) > 0 {
+		t.Errorf("%d activities and %d timers ran", got, events.count(enumspb.EVENT_TYPE_TIMER_STARTED))
+	}
+}
+
+func TestAFanOutThatMakesNoLaneWaitNeedsNoChild(t *testing.T) {
+	t.Parallel()
+	branch := `{"StartAt":"%s","States":{"%[1]s":{"Type":"Task","Resource":"FN:echo","End":true}}}`
+	e := shared.start(t, parallel(fmt.Sprintf(branch, "A"), fmt.Sprintf(branch, "B")), `1`)
+	e.wantEnd(interp.Succeeded, `[1,1]`)
+	// On a busy machine a call can be slow, and its lane then moves to a child.
+	if runs := e.replayAndKeep(); len(runs) > 1 && runs[0].count(enumspb.EVENT_TYPE_MARKER_RECORDED) < 4 {
+		t.Error("the calls did not begin in the parent")
 	}
 }
 
@@ -87,7 +99,9 @@ func TestAJobIsWatchedToItsEnd(t *testing.T) {
 	t.Parallel()
 	e := shared.start(t, oneState(runsJob("done")), `{}`)
 	e.wantEnd(interp.Succeeded, `{"JobName":"done"}`)
-	e.replayAndKeep()
+	if got := e.replayAndKeep()[0].count(enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED); got != 1 {
+		t.Errorf("%d activities polled it", got)
+	}
 }
 
 func TestStopCancelsTheJobAndTheWorkflows(t *testing.T) {
@@ -131,7 +145,7 @@ func TestContinueAsNewLeavesNoChildPendingAndNoLaneBehind(t *testing.T) {
 
 func TestACallBegunEarlyThatIsSlowMovesToARegularActivity(t *testing.T) {
 	t.Parallel()
-	input := "[" + strings.Repeat("0,", 39) + "1]"
+	input := "[" + strings.Repeat("0,", 39) + "4]"
 	e := shared.start(t, `{"StartAt":"M","States":{"M":{"Type":"Map","MaxConcurrency":8,"End":true,"ItemProcessor":`+
 		oneState(`"Type":"Task","Resource":"FN:slow"`)+`}}}`, input)
 	e.wantEnd(interp.Succeeded, input)

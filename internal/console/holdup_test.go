@@ -18,7 +18,7 @@ func TestAHeldUpExecutionSaysWhyUntilItEnds(t *testing.T) {
 	s.get("/executions").is(http.StatusOK).lacks(tag)
 
 	request.Attempt = effect.Attempt
-	_, err = withoutSlots.Call(t.Context(), request, func() {})
+	_, err = withoutSlots.Call(t.Context(), request)
 	s.db.Check(err)
 	s.get("/executions").is(http.StatusOK, tag)
 	s.get(page).is(http.StatusOK, notice, "It waits for a slot")

@@ -19,7 +19,7 @@ const (
 	// recheck is the pause before another look at the store: for a claim that
 	// another worker has just made, for queued calls, or after a failed commit.
 	recheck = time.Second
-	// longCall is how long the runtime's request waits for a call. A call that lasts longer is detached from it.
+	// A call that lasts longCall joins its worker's queue, from which another worker takes it if that one dies.
 	longCall = 5 * time.Second
 	// lateReply is how long a job's submission is awaited after its task has gone, so that the job can be stopped.
 	lateReply = time.Minute
@@ -32,14 +32,18 @@ type attempt struct {
 	// nonce names this operation as an owner.
 	nonce string
 	// fromQueue says that this worker took the attempt from a queue.
-	fromQueue   bool
+	fromQueue bool
+	// slow says that it joins this worker's queue with its claim.
+	slow        bool
 	permit      *Permit             // nil unless it was taken from the queue of a limit
 	releaseSlot func()              // nil until it has a slot
 	memory      *memory.Reservation // which comes with the slot
 
+	// everQueued is needed because a v0.1.0 process drops the queue when it writes the checkpoint.
+	everQueued bool
 	// These are as of the last step.
-	needsCall    bool
-	owner, queue string
+	needsCall, awaited bool
+	owner, queue       string
 	// These are as of the last step at which it needed the call.
 	job      interp.Job
 	info     interp.Info
@@ -58,6 +62,10 @@ func (at *attempt) endedFromOutside(next Effect) bool {
 
 func (w *Worker) call(ctx context.Context, op *operation) (Effect, error) {
 	return w.seeThrough(ctx, &attempt{Request: op.request, op: op, nonce: newOwner(w.WorkerID)})
+}
+
+func (w *Worker) callSlowly(ctx context.Context, op *operation) (Effect, error) {
+	return w.seeThrough(ctx, &attempt{Request: op.request, op: op, nonce: newOwner(w.WorkerID), slow: true})
 }
 
 // seeThrough returns once the attempt needs no call any longer, whoever made it, or is in a queue that others attend to.
@@ -94,7 +102,9 @@ func (w *Worker) tryToCall(ctx context.Context, at *attempt) (effect Effect, err
 	defer aborts.Close()
 
 	effect, err = w.stepAttempt(ctx, at, func(x *execution) {
-		x.Advance(at.Strand)
+		if x.Advance(at.Strand); !at.ownsIn(x) {
+			x.SetAwaited(at.attemptID(), false) // this request cannot wait for another's call, and has replaced any that did
+		}
 		w.claim(x, at, "")
 	})
 	if err == nil && at.needsCall && at.owner != "" && at.owner != at.nonce {
@@ -130,12 +140,19 @@ func (w *Worker) claim(x *execution, at *attempt, from string) {
 		return
 	case current.Attempt.Queue != "": // so its workflow is asleep already
 		x.Enqueue(at.attemptID(), w.ownQueue())
+	case at.slow:
+		w.enqueueAwaited(x, at)
 	}
 	if from == "" {
 		x.Claim(at.attemptID(), at.nonce)
 	} else {
 		x.TakeOver(at.attemptID(), from, at.nonce)
 	}
+}
+
+func (w *Worker) enqueueAwaited(x *execution, at *attempt) {
+	x.Enqueue(at.attemptID(), w.ownQueue())
+	x.SetAwaited(at.attemptID(), true)
 }
 
 func (w *Worker) limitOf(effect interp.Effect) string {
@@ -165,17 +182,17 @@ func (w *Worker) takeOver(ctx context.Context, at *attempt, effect Effect) (Effe
 }
 
 // submit makes the call and commits its reply. Before that it takes a step only to
-// detach a long call, at the attempt's deadline, and when the attempt may have been aborted.
+// queue a long call, at the attempt's deadline, and when the attempt may have been aborted.
 func (w *Worker) submit(ctx context.Context, at *attempt, effect Effect, aborts <-chan struct{}) (Effect, error) {
 	sent := w.send(ctx, at)
-	detachAt := time.Now().Add(w.longCall)
+	queueAt := time.Now().Add(w.longCall)
 	var err error
 	var wanted bool
 	for err == nil && ctx.Err() == nil && at.holdsClaim() {
 		pause := effect.After
 		if at.queue == "" {
-			pause = min(pause, time.Until(detachAt))
-		} else {
+			pause = min(pause, time.Until(queueAt))
+		} else if !at.awaited {
 			at.op.detach()
 		}
 		select {
@@ -190,8 +207,8 @@ func (w *Worker) submit(ctx context.Context, at *attempt, effect Effect, aborts 
 			// Asked only now, so that a reply that came while the store was away beats a timeout.
 			if isClosed(sent.returned) && sent.answered {
 				wanted = x.Submitted(at.attemptID(), at.nonce, sent.reply)
-			} else if x.Advance(at.Strand); !time.Now().Before(detachAt) && at.ownsIn(x) {
-				x.Enqueue(at.attemptID(), w.ownQueue())
+			} else if x.Advance(at.Strand); !time.Now().Before(queueAt) && at.ownsIn(x) && at.queue == "" {
+				w.enqueueAwaited(x, at)
 			}
 		})
 	}
@@ -236,7 +253,7 @@ func (w *Worker) send(ctx context.Context, at *attempt) *submission {
 		defer close(sent.returned)
 		began := time.Now()
 		sent.reply, sent.answered = task.Submit(ctx, w.Caller, call)
-		w.quick.note(revisionID, call.State, sent.answered && time.Since(began) <= quickCall)
+		w.callTimes.note(revisionID, call.State, time.Since(began))
 	}()
 	return sent
 }
@@ -262,10 +279,13 @@ func (w *Worker) stepAttempt(ctx context.Context, at *attempt, do func(*executio
 	for {
 		effect, err := w.step(ctx, at.Request, func(x *execution) {
 			at.observe(x)
-			// A v0.1.0 process drops the queue when it writes the checkpoint.
-			workflowSleeps := at.needsCall && (at.queue != "" || isClosed(at.op.detached))
+			wasQueued, awaited := at.needsCall && at.everQueued, at.awaited
 			do(x)
-			if at.observe(x); workflowSleeps && !at.needsCall {
+			switch at.observe(x); {
+			case !wasQueued || at.needsCall:
+			case awaited:
+				x.wakeLaterIfClosing(at.Strand)
+			default:
 				x.wake(at.Strand)
 			}
 		})
@@ -289,7 +309,8 @@ func (at *attempt) observe(x *execution) {
 	current := x.Effect(at.Strand)
 	isCurrent := current.Attempt != nil && current.Attempt.ID == at.Attempt
 	if isCurrent {
-		at.owner, at.queue = current.Attempt.Owner, current.Attempt.Queue
+		at.owner, at.queue, at.awaited = current.Attempt.Owner, current.Attempt.Queue, current.Attempt.Awaited
+		at.everQueued = at.everQueued || at.queue != ""
 	}
 	if at.needsCall = isCurrent && current.Kind == interp.Call; at.needsCall && at.owner != "" {
 		at.job, at.info, at.revision, at.workflow = current.Job(), x.Info(), x.record.Revision, x.workflow()

@@ -103,7 +103,7 @@ func (f *fixture) newWorker(maxCalls int) worker {
 	lease, err := f.NewLease(f.t.Context())
 	f.Check(err)
 	w := worker{lease: lease, Worker: f.NewWorker(engine.WorkerOptions{Caller: f.service, WorkerID: lease.WorkerID(), MaxCalls: maxCalls})}
-	w.DetachAfter(time.Hour)
+	w.QueueAfter(time.Hour)
 	w.AroundSteps(f.faults.around)
 	f.t.Cleanup(w.kill)
 	return w
@@ -131,7 +131,7 @@ func (f *fixture) schedule(name, definition string) (string, engine.Request) {
 func (w worker) call(request engine.Request) <-chan engine.Effect {
 	done := make(chan engine.Effect, 1)
 	go func() {
-		effect, err := w.Call(context.Background(), request, func() {})
+		effect, err := w.Call(context.Background(), request)
 		if err != nil {
 			effect = engine.Effect{}
 		}
@@ -167,20 +167,22 @@ func TestRepeatsOfARequestShareOneCall(t *testing.T) {
 }
 
 func TestTheCallOfADeadWorker(t *testing.T) {
-	crash := func(f *fixture) (task.Call, <-chan engine.Effect) {
+	crash := func(f *fixture) (sent task.Call, result func() engine.Effect) {
 		dying := f.newWorker(1)
 		_, request := f.schedule("m", callsOnce)
 		first := dying.call(request)
-		sent := <-f.service.calls
+		sent = <-f.service.calls
 		dying.kill()
 		<-first
 		f.Check(dying.lease.Release(f.t.Context()))
-		return sent, f.newWorker(1).call(request)
+		heir := f.newWorker(1)
+		heir.call(request)
+		return sent, func() engine.Effect { return f.awaitWakeUp(heir, request) }
 	}
 	t.Run("fails, for Retry to decide", func(t *testing.T) {
 		f := newFixture(t)
 		_, result := crash(f)
-		f.wantEnding(<-result, engine.Ending{Status: interp.Failed, State: "T", Error: "Lambda.SdkClientException", Cause: "lost"})
+		f.wantEnding(result(), engine.Ending{Status: interp.Failed, State: "T", Error: "Lambda.SdkClientException", Cause: "lost"})
 	})
 	t.Run("is made again with the same key if that is harmless", func(t *testing.T) {
 		f := newFixture(t)
@@ -190,7 +192,7 @@ func TestTheCallOfADeadWorker(t *testing.T) {
 			t.Errorf("sent %+v and then %+v", sent, again)
 		}
 		f.service.replies <- `"paid"`
-		f.wantEnding(<-result, paid)
+		f.wantEnding(result(), paid)
 	})
 }
 

@@ -19,8 +19,8 @@ import (
 	"github.com/stepstead/stepstead/internal/task"
 )
 
-// Neither a call that lacks a slot nor one that takes long keeps the runtime busy. Its attempt
-// is put in a queue in the store, and its workflow sleeps until the step that ends the call wakes it.
+// An attempt that must wait, or whose call takes long, is put in a queue in the store. Its workflow sleeps until the
+// step that ends the call wakes it. Only while the attempt is Awaited does a request bring the workflow that news.
 //
 //	needs slot MACHINE   waits for any worker that has a slot for the machine
 //	needs pause MACHINE  waits until the machine is resumed, and then for a slot
@@ -117,8 +117,12 @@ func (w *Worker) takeQueuedCall(ctx context.Context, queue string, entry store.Q
 	brief, cancel := context.WithTimeout(ctx, recheck)
 	defer cancel()
 	effect, err := w.step(brief, request, func(x *execution) {
+		current := x.Effect(entry.Strand)
+		if current.Kind == interp.Call && current.Attempt.Queue == queue {
+			x.SetAwaited(current.AttemptID(), false) // the request was its last worker's
+		}
 		// An activity's task goes back to its workers.
-		if current := x.Effect(entry.Strand); current.Kind == interp.Await && current.Attempt.Queue == queue && !x.waitIfPaused(current.AttemptID()) {
+		if current.Kind == interp.Await && current.Attempt.Queue == queue && !x.waitIfPaused(current.AttemptID()) {
 			x.Postpone(current.AttemptID(), "")
 		}
 	})
@@ -148,8 +152,8 @@ func (w *Worker) takeQueuedCall(ctx context.Context, queue string, entry store.Q
 
 // checkOwnQueue has each call take a step that has left this worker's queue without it, as by an abort.
 func (w *Worker) checkOwnQueue(ctx context.Context) error {
-	detached := w.operations.detached()
-	if len(detached) == 0 {
+	long := w.operations.olderThan(w.longCall)
+	if len(long) == 0 {
 		return nil
 	}
 	entries, err := w.engine.store.Read(ctx).QueueEntries(w.ownQueue(), math.MaxInt32)
@@ -160,7 +164,7 @@ func (w *Worker) checkOwnQueue(ctx context.Context) error {
 	for _, entry := range entries {
 		stillQueued[store.QueueEntry{Generation: entry.Generation, Strand: entry.Strand}] = true
 	}
-	for _, op := range detached {
+	for _, op := range long {
 		if !stillQueued[store.QueueEntry{Generation: op.request.Generation, Strand: op.request.Strand}] {
 			signal(op.recheck)
 		}

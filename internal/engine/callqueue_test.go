@@ -66,10 +66,11 @@ func (f *fixture) enqueue(w worker, name, definition string) (string, engine.Req
 // detach makes a call that hangs, and returns when its workflow may sleep.
 func (f *fixture) detach(w worker, definition string) (string, engine.Request) {
 	f.t.Helper()
-	w.DetachAfter(0)
+	w.QueueAfter(0)
 	arn, request := f.schedule("m", definition)
-	<-w.call(request)
+	w.call(request)
 	<-f.service.calls
+	<-f.newWorker(1).call(request) // as after its workflow has continued as new
 	if effect, err := w.Step(f.t.Context(), request); err != nil || effect.Kind != interp.Await || effect.Waits != engine.ForCall {
 		f.t.Fatalf("during a long call, the effect is %+v, %v", effect, err)
 	}
@@ -155,6 +156,36 @@ func TestALongCall(t *testing.T) {
 		}
 		f.service.replies <- `"paid"`
 		f.wantEnding(f.awaitWakeUp(w, request), paid)
+	})
+	t.Run("needs no wake-up while a request waits for it", func(t *testing.T) {
+		f := newFixture(t)
+		w := f.newWorker(1)
+		_, request := f.schedule("m", callsOnce)
+		f.EmptyOutbox()
+		result := w.call(request)
+		<-f.service.calls
+		if effect, err := w.Step(t.Context(), request); err != nil || effect.Kind != interp.Call || !effect.Slow {
+			t.Errorf("a workflow that gave up its request is told %+v, %v", effect, err)
+		}
+		f.service.replies <- `"paid"`
+		if f.wantEnding(<-result, paid); len(f.FreshMessages()) > 0 {
+			t.Errorf("it posted %+v", <-f.FreshMessages())
+		}
+		// The last step's effect could be lost with the worker.
+		later, err := f.LeaseMessages(t.Context(), time.Now().Add(time.Minute), time.Minute, 10)
+		if err != nil || len(later) != 1 || later[0].Kind != store.WakeStrand {
+			t.Errorf("the outbox has %v, %v", later, err)
+		}
+	})
+	t.Run("is taken over when its worker dies with the request", func(t *testing.T) {
+		f := newFixture(t)
+		dying, heir := f.newWorker(1), f.run(f.newWorker(1))
+		_, request := f.schedule("m", callsOnce)
+		dying.call(request)
+		<-f.service.calls
+		dying.kill()
+		f.Check(dying.lease.Release(t.Context()))
+		f.wantEnding(f.awaitWakeUp(heir, request), engine.Ending{Status: interp.Failed, State: "T", Error: "Lambda.SdkClientException", Cause: "lost"})
 	})
 	t.Run("is broken off by a stop that it was not told of", func(t *testing.T) {
 		f := newFixture(t)

@@ -31,7 +31,7 @@ func (w *Worker) CallQuickly(ctx context.Context, request Request) (Effect, erro
 	case err != nil:
 		return effect, err
 	case !finished:
-		return Effect{Format: Format, Kind: interp.Call, Waits: ForCall, Seen: request.Seen, Attempt: request.Attempt, Slow: true}, nil
+		return request.stillCalling(), nil
 	default:
 		return w.beginEarly(request, effect), nil
 	}
@@ -41,7 +41,7 @@ func (w *Worker) CallQuickly(ctx context.Context, request Request) (Effect, erro
 func (w *Worker) awaitQuickCall(ctx context.Context, request Request) (effect Effect, finished bool, err error) {
 	op, begun := w.begunEarly.Peek(request.operationKey())
 	if !begun {
-		return w.await(ctx, request, w.call, quickCall)
+		return w.await(ctx, request, w.call, w.quickLimit(request.Strand))
 	}
 	w.begunEarly.Remove(request.operationKey())
 	if effect, finished, err = op.wait(ctx, quickCall-time.Since(op.began)); finished && effect.After > 0 {

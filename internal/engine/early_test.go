@@ -32,10 +32,11 @@ func TestCallsBegunEarlyRunTogetherAndOnce(t *testing.T) {
 		return effects
 	}
 
+	w.SeeCall(revision.ID, "T", time.Second)
 	if first := effectsOf(true)[0]; first.BegunEarly || !first.Slow {
-		t.Fatalf("a call that has never been timed is %+v", first)
+		t.Fatalf("after a call of a second, the next is %+v", first)
 	}
-	w.SeeQuickCall(revision.ID, "T")
+	w.SeeCall(revision.ID, "T", time.Millisecond)
 	if first := effectsOf(false)[0]; first.BegunEarly || first.Slow {
 		t.Fatalf("a call that nobody asked to begin early is %+v", first)
 	}
@@ -63,7 +64,6 @@ func TestAWaitAfterACallBegunEarlyCountsFromTheReply(t *testing.T) {
 	f := newFixture(t)
 	w := f.newWorker(1)
 	revision := f.Define("m", `{"StartAt":"T","States":{"T":{"Type":"Task","Resource":"FN:pay","Next":"W"},"W":{"Type":"Wait","Seconds":3600,"End":true}}}`)
-	w.SeeQuickCall(revision.ID, "T")
 	e := f.Begin(revision, "run", `{}`)
 	request := engine.Request{Generation: e.Generation, BeginEarly: true}
 	call, err := w.Step(t.Context(), request)

@@ -8,7 +8,7 @@ import (
 )
 
 // Format is the version of the effects that this release writes. A workflow leaves a newer one for another worker.
-const Format = 2
+const Format = 3
 
 // previewBytes is how much of an execution's data the runtime's history shows.
 const previewBytes = 200
@@ -79,10 +79,10 @@ func (w *Worker) effectOf(x *execution, strand interp.StrandID) Effect {
 	if current.MapRun != nil {
 		effect.FanOut = current.MapRun.ID
 	}
-	if current.Kind == interp.Call && current.Attempt.Queue != "" {
+	if current.Kind == interp.Call && current.Attempt.Queue != "" && !current.Attempt.Awaited {
 		effect.Kind = interp.Await // see callqueue.go
 	} else if current.Kind == interp.Call {
-		effect.Slow = current.Attempt.Owner != "" || !w.quick.has(revision.ID, effect.State)
+		effect.Slow = current.Attempt.Owner != "" || w.callTimes.latest(revision.ID, effect.State) > w.quickLimit(strand)
 	}
 	if end := x.Ending(); end != nil {
 		effect.Ending = &Ending{Status: end.Status, State: end.State}

@@ -53,6 +53,15 @@ func (x *execution) wakeIfClosing() {
 	}
 }
 
+// wakeLaterIfClosing follows a step whose effect only a pending request will bring to its workflow. If this
+// process dies first, nothing else would wake that workflow, since no strand of a closed execution is overdue.
+func (x *execution) wakeLaterIfClosing(strand interp.StrandID) {
+	if m := wakeMessage(x.workflow(), strand); x.closing() {
+		m.background, m.delay = true, messageLease
+		x.messages = append(x.messages, m)
+	}
+}
+
 func (x *execution) workflow() store.Workflow { return x.record.Workflow() }
 
 // lock locks an execution and takes it out of the cache, so that a change

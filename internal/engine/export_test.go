@@ -7,8 +7,10 @@ import (
 	"github.com/stepstead/stepstead/internal/store"
 )
 
-// SeeQuickCall spares a test a call that a busy machine could make slow.
-func (w *Worker) SeeQuickCall(revisionID, state string) { w.quick.note(revisionID, state, true) }
+// SeeCall spares a test a call that lasts so long.
+func (w *Worker) SeeCall(revisionID, state string, took time.Duration) {
+	w.callTimes.note(revisionID, state, took)
+}
 
 // AroundSteps has a function decide whether each of the worker's steps is committed, and what the worker hears of it.
 func (w *Worker) AroundSteps(around func(commit func() error) error) {
@@ -17,7 +19,7 @@ func (w *Worker) AroundSteps(around func(commit func() error) error) {
 	}
 }
 
-func (w *Worker) DetachAfter(d time.Duration) { w.longCall = d }
+func (w *Worker) QueueAfter(d time.Duration) { w.longCall = d }
 
 func (w *Worker) CheckOwnQueue(ctx context.Context) error { return w.checkOwnQueue(ctx) }
 

@@ -9,21 +9,32 @@ import (
 	"github.com/stepstead/stepstead/internal/task"
 )
 
-// Call sees an attempt through: it claims it, calls its resource and commits the
-// reply with the next step. It calls heartbeat every few seconds while it waits.
+// Call sees an attempt through: it claims it, calls its resource and commits the reply with the next step.
 //
-// The call is an operation of the process, and does not belong to the request. So a
-// request that times out, is cancelled or comes twice neither breaks the call nor repeats it.
-// If the call lacks a slot or lasts long, Call returns early, and the workflow is woken when it ends.
-func (w *Worker) Call(ctx context.Context, request Request, heartbeat func()) (Effect, error) {
-	return w.awaitToEnd(ctx, request, w.call, heartbeat)
+// The call is an operation of the process, and does not belong to the request. So a request that times out,
+// is cancelled or comes twice neither breaks the call nor repeats it. Call returns early if the call must wait its
+// turn, or is another process's. The workflow is then woken when the call ends, as it is if this process dies.
+func (w *Worker) Call(ctx context.Context, request Request) (Effect, error) {
+	effect, finished, err := w.await(ctx, request, w.callSlowly, LongestRequest)
+	if !finished {
+		effect = request.stillCalling()
+	}
+	return effect, err
 }
+
+// LongestRequest is how long [Worker.Call] waits. A call that lasts longer needs another request.
+const LongestRequest = time.Hour
+
+func (r Request) stillCalling() Effect {
+	return Effect{Format: Format, Kind: interp.Call, Waits: ForCall, Seen: r.Seen, Attempt: r.Attempt, Slow: true}
+}
+
+const heartbeatInterval = 6 * time.Second
 
 // awaitToEnd is await that waits however long it takes.
 func (w *Worker) awaitToEnd(ctx context.Context, request Request, do operationFunc, heartbeat func()) (Effect, error) {
 	for {
-		// A runtime may bill each heartbeat. A call ends or is detached before the first is due.
-		if effect, finished, err := w.await(ctx, request, do, longCall+recheck); finished || err != nil {
+		if effect, finished, err := w.await(ctx, request, do, heartbeatInterval); finished || err != nil {
 			return effect, err
 		}
 		heartbeat()
@@ -145,17 +156,17 @@ func (ops *operations) recheckAll(executionID string) {
 	}
 }
 
-func (ops *operations) detached() (detached []*operation) {
+func (ops *operations) olderThan(age time.Duration) (old []*operation) {
 	ops.mu.Lock()
 	defer ops.mu.Unlock()
 	for _, ofExecution := range ops.byExecution {
 		for _, op := range ofExecution {
-			if isClosed(op.detached) {
-				detached = append(detached, op)
+			if time.Since(op.began) >= age {
+				old = append(old, op)
 			}
 		}
 	}
-	return detached
+	return old
 }
 
 func (ops *operations) drain(ctx context.Context) {

@@ -22,8 +22,9 @@ const (
 // A message is one that is about to be posted to the outbox.
 type message struct {
 	store.Message
-	// background leaves it to the workers' next look at the table, so that it delays no fresh message.
+	// background leaves it to the workers' first look at the table after the delay, so that it delays no fresh message.
 	background bool
+	delay      time.Duration
 }
 
 func newMessage(kind store.MessageKind, workflow store.Workflow) message {
@@ -45,7 +46,7 @@ func cancelMessage(workflow store.Workflow, revision *store.Revision, job interp
 
 func (e *Engine) post(tx *store.Tx, m message) error {
 	if m.ID = cmp.Or(m.ID, store.NewID()); m.background {
-		return tx.InsertMessage(&m.Message, 0)
+		return tx.InsertMessage(&m.Message, m.delay)
 	}
 	tx.AfterCommit(func() {
 		select {

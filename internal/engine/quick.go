@@ -4,32 +4,40 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/stepstead/stepstead/asl/interp"
 )
 
-// quickCall is the longest that [Worker.CallQuickly] waits for a call.
+// quickCall is the longest that [Worker.CallQuickly] waits for a lane's call, since the other lanes' timers wait meanwhile.
 const quickCall = 500 * time.Millisecond
 
-// quickStates remembers the states whose latest call in this process was answered quickly.
-// Only their calls skip the runtime's queue, which is cheaper but hides a call while it is pending.
-type quickStates struct {
-	states *lru.Cache[stateKey, struct{}]
+// quickLimit returns how long a strand's call may take and still be a quick one.
+func (w *Worker) quickLimit(strand interp.StrandID) time.Duration {
+	if strand == interp.Root {
+		return w.longCall
+	}
+	return quickCall
+}
+
+// callTimes remembers how long each state's latest call in this process took. Unless that was
+// long, the next skips the runtime's queue, which is cheaper but hides a call while it is pending.
+type callTimes struct {
+	states *lru.Cache[stateKey, time.Duration]
 }
 
 type stateKey struct{ revisionID, state string }
 
-func newQuickStates() *quickStates {
-	states, _ := lru.New[stateKey, struct{}](1 << 16) // fails only for a size below one
-	return &quickStates{states}
+func newCallTimes() callTimes {
+	states, _ := lru.New[stateKey, time.Duration](1 << 16) // fails only for a size below one
+	return callTimes{states}
 }
 
-func (q *quickStates) has(revisionID, state string) bool {
-	return q.states.Contains(stateKey{revisionID, state})
+// latest is zero for a state that has made no call.
+func (c callTimes) latest(revisionID, state string) time.Duration {
+	took, _ := c.states.Get(stateKey{revisionID, state})
+	return took
 }
 
-func (q *quickStates) note(revisionID, state string, wasQuick bool) {
-	if key := (stateKey{revisionID, state}); wasQuick {
-		q.states.Add(key, struct{}{})
-	} else {
-		q.states.Remove(key)
-	}
+func (c callTimes) note(revisionID, state string, took time.Duration) {
+	c.states.Add(stateKey{revisionID, state}, took)
 }

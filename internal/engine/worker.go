@@ -7,9 +7,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/stepstead/stepstead/asl/interp"
-	"github.com/stepstead/stepstead/internal/secret"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/task"
 )
@@ -44,7 +44,9 @@ type Worker struct {
 	operations *operations
 	// begunEarly keeps the calls that were begun before the runtime asked for them, until it does.
 	begunEarly *lru.Cache[operationKey, *operation]
-	quick      *quickStates
+	callTimes  callTimes
+	// watches bounds the jobs that are polled without a request for each poll.
+	watches *semaphore.Weighted
 	// unknownTries counts the requests about executions that the store lacks.
 	unknownTries *lru.Cache[Request, int]
 }
@@ -55,7 +57,8 @@ func (e *Engine) NewWorker(options WorkerOptions) *Worker {
 	unknownTries, _ := lru.New[Request, int](maxUnknownRequests)
 	return &Worker{
 		WorkerOptions: options, engine: e, logger: e.options.Logger, commit: e.step, longCall: longCall,
-		slots: newSlots(options.MaxCalls), operations: newOperations(), begunEarly: begunEarly, quick: newQuickStates(), unknownTries: unknownTries,
+		slots: newSlots(options.MaxCalls), operations: newOperations(), begunEarly: begunEarly, callTimes: newCallTimes(),
+		watches: semaphore.NewWeighted(int64(options.MaxCalls)), unknownTries: unknownTries,
 	}
 }
 
@@ -108,52 +111,6 @@ func (w *Worker) Abort(ctx context.Context, request Request) (Effect, error) {
 	effect, err := w.step(ctx, request, func(x *execution) { x.Stop(closedByOperator("cancelled")) })
 	return w.overIfGone(ctx, request, effect, err)
 }
-
-// Poll looks once at the job of a .sync task.
-func (w *Worker) Poll(ctx context.Context, request Request) (Effect, error) {
-	var job interp.Job
-	var info interp.Info
-	var began time.Time
-	effect, err := w.step(ctx, request, func(x *execution) {
-		x.Advance(request.Strand)
-		if current := x.Effect(request.Strand); current.Kind == interp.Watch {
-			job, info, began = current.Job(), x.Info(), x.World.Now()
-		}
-	})
-	if err != nil || !effect.is(interp.Watch, request.Attempt) {
-		return effect, err
-	}
-
-	look, cancel := context.WithTimeout(ctx, min(max(effect.After, shortestPollTimeout), longestPollTimeout))
-	defer cancel()
-	result, err := w.Caller.Poll(look, task.NewCall(request.Generation.Key(), info, job), job.Reply())
-	outcome, ended := task.OutcomeOf(result, err)
-	if !ended && ctx.Err() != nil {
-		return Effect{}, ctx.Err() // a poll that a stopping worker cut short must not count as the last
-	}
-	if !ended && err != nil {
-		w.logger.Warn("could not look at a job", zap.String("execution", info.ARN), zap.String("state", job.State), zap.Error(secret.Redact(err)))
-	}
-	denial, denied := errors.AsType[*task.Denied](err)
-	return w.step(ctx, request, func(x *execution) {
-		switch {
-		case ended:
-			x.JobEnded(request.attemptID(), outcome)
-			return
-		case denied:
-			x.Enqueue(request.attemptID(), holdupQueue(NeedsPermission, denial.Action))
-		case err == nil: // another error says nothing about permission
-			x.Enqueue(request.attemptID(), "")
-		}
-		if x.JobPolled(request.attemptID(), began); x.Effect(request.Strand).Kind == interp.Watch {
-			nextPoll := min(task.LongestPollInterval, x.Effect(request.Strand).Until.Sub(x.World.Now()))
-			x.setDue(request.Strand, x.World.Now().Add(nextPoll))
-		}
-	})
-}
-
-// A poll gets less time as a deadline nears, because one that hangs delays the timeout.
-const shortestPollTimeout, longestPollTimeout = 10 * time.Second, 30 * time.Second
 
 // step commits a step and returns the strand's effect.
 func (w *Worker) step(ctx context.Context, request Request, do func(*execution)) (effect Effect, err error) {

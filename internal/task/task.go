@@ -115,5 +115,10 @@ func PollInterval(polls int) time.Duration {
 	return time.Duration(min(first*math.Pow(growth, float64(polls)), LongestPollInterval.Seconds()) * float64(time.Second))
 }
 
+// PollIntervalAt is [PollInterval] for a job that has run for some time.
+func PollIntervalAt(age time.Duration) time.Duration {
+	return min(PollInterval(0)+max(age, 0)/2, LongestPollInterval)
+}
+
 // LongestPollInterval bounds [PollInterval].
 const LongestPollInterval = time.Minute
