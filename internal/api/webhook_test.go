@@ -198,9 +198,9 @@ func TestConfiguredWebhooks(t *testing.T) {
 		return server.RegisterWebhooks(ctx)
 	}
 	save("short")
-	wantWireRefusal(t, restart("a"), "webhooks[a]", "from 16 to 1024 bytes")
-	save(webhookSecret)
 	wantEqual(t, "start", restart("a", "off", "removed"), nil)
+	wantPrefix(t, s.hook("a", "1", "X-Api-Key: short"), "500")
+	save(webhookSecret)
 	wantPrefix(t, s.hook("a", "1", bearer), `503 {"__type":"StateMachineDoesNotExist"`)
 	s.create("orders", passes)
 	wantPrefix(t, s.hook("a", "1", bearer), "200")

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"go.uber.org/zap"
+
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/secret"
@@ -63,15 +65,15 @@ func (s *Server) refuseConfigured(name arn.ARN) error {
 // removed. One that is turned off keeps its record, so that a replica with other settings cannot turn it on.
 func (s *Server) RegisterWebhooks(ctx context.Context) error {
 	for name, configured := range s.webhooks {
-		_, err := configured.read()
-		if err == nil {
-			_, err = s.saveWebhook(ctx, name, nil, func(old *webhook) (webhook, error) {
-				if old != nil && !old.Configured {
-					return *old, errors.New("a webhook of that name was created through the API")
-				}
-				return webhook{WebhookSettings: configured.WebhookSettings, Configured: true}, nil
-			})
+		if _, err := configured.read(); err != nil {
+			s.options.Logger.Warn("a webhook fails every request until its secret can be read", zap.String("webhook", name.Name()), zap.Error(err))
 		}
+		_, err := s.saveWebhook(ctx, name, nil, func(old *webhook) (webhook, error) {
+			if old != nil && !old.Configured {
+				return *old, errors.New("a webhook of that name was created through the API")
+			}
+			return webhook{WebhookSettings: configured.WebhookSettings, Configured: true}, nil
+		})
 		if err != nil {
 			return fmt.Errorf("webhooks[%s]: %w", name.Name(), err)
 		}
