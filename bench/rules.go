@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -77,7 +76,7 @@ func (bus ruleBus) checkStarts(ctx context.Context, want int) error {
 		if count, in.NextToken = count+len(page.Executions), page.NextToken; err != nil || (in.NextToken == "" && count == want) {
 			return err
 		} else if in.NextToken == "" {
-			return fmt.Errorf("the rules started %d executions, and not %d", count, want)
+			return fmt.Errorf("the triggers started %d executions, and not %d", count, want)
 		}
 	}
 }
@@ -102,15 +101,7 @@ func (b *bench) ruleStarts(ctx context.Context) error {
 		_, err := wire.StartExecution.Call(ctx, bus, wire.StartInput{MachineARN: directARN, Input: new(orderOf(0))})
 		return err
 	}
-	whenIdle := func(do task) side {
-		l := &load{task: do, clients: 16, server: s.process}
-		return func(ctx context.Context, length time.Duration) (float64, error) {
-			if err := s.awaitIdle(ctx); err != nil {
-				return 0, err
-			}
-			return l.rate(ctx, length)
-		}
-	}
+	whenIdle := func(do task) side { return s.whenIdle((&load{task: do, clients: 16, server: s.process}).rate) }
 	r := row{name: "rules/starts", unit: "starts/s", target: atLeastTimes(0.8)}
 	if r.ours, r.baseline, err = b.alternate(ctx, b.period/3, whenIdle(byRule), whenIdle(direct)); err != nil {
 		return err

@@ -15,12 +15,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/engine/express"
 	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/integration/broker"
 	"github.com/stepstead/stepstead/internal/integration/function"
 	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/task"
@@ -43,11 +46,10 @@ func (p *piping) Submit(ctx context.Context, call task.Call) (*value.Doc, error)
 	return p.Caller.Submit(ctx, call)
 }
 
-func newPiping(t *testing.T, moto string, functions map[string]integration.Function) *piping {
-	p := &piping{service: newService(t), Caller: integration.New(integration.Options{
-		Unchecked: true, Functions: functions,
-		AWS: aws.Config{Region: "us-east-1", BaseEndpoint: &moto, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")},
-	})}
+func newPiping(t *testing.T, moto string, options integration.Options) *piping {
+	options.Unchecked = true
+	options.AWS = aws.Config{Region: "us-east-1", BaseEndpoint: &moto, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
+	p := &piping{service: newService(t), Caller: integration.New(options)}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	runner := express.New(express.Options{Engine: p.engine, WorkerID: must(p.engine.NewLease(t.Context())).WorkerID()})
@@ -141,7 +143,7 @@ func TestPipesAgainstMoto(t *testing.T) {
 }
 
 func testPipeRecord(t *testing.T, moto string) {
-	p := newPiping(t, moto, nil)
+	p := newPiping(t, moto, integration.Options{})
 	in := pipeTo("record", p.create("m", passes))
 	p.send(p.queue(in.Name), "hello")
 	p.createPipe(in)
@@ -172,7 +174,7 @@ func (s *service) items(machine string) (items []string) {
 }
 
 func testPipeWindow(t *testing.T, moto string) {
-	p := newPiping(t, moto, nil)
+	p := newPiping(t, moto, integration.Options{})
 	in := pipeTo("window", p.create("m", passes))
 	in.TargetParameters.InputTemplate = new(`<$.body.n>`)
 	in.SourceParameters = wire.PipeSourceParameters{
@@ -195,7 +197,7 @@ func testPipeWindow(t *testing.T, moto string) {
 }
 
 func testPipeRedelivery(t *testing.T, moto string) {
-	p := newPiping(t, moto, nil)
+	p := newPiping(t, moto, integration.Options{})
 	in := pipeTo("again", p.create("m", passes))
 	in.TargetParameters.InputTemplate = new(`<$.body>`)
 	p.refusesDeletes.Store(true)
@@ -214,7 +216,7 @@ func testPipeRedelivery(t *testing.T, moto string) {
 }
 
 func testPipeLargeMessages(t *testing.T, moto string) {
-	p := newPiping(t, moto, nil)
+	p := newPiping(t, moto, integration.Options{})
 	in := pipeTo("large", p.create("m", passes))
 	large := strings.Repeat("x", 100<<10)
 	p.send(p.queue(in.Name), large, large, strings.Repeat(`"`, 200<<10), large, large, large)
@@ -225,7 +227,7 @@ func testPipeLargeMessages(t *testing.T, moto string) {
 }
 
 func testPipeTrouble(t *testing.T, moto string) {
-	p := newPiping(t, moto, nil)
+	p := newPiping(t, moto, integration.Options{})
 	in := pipeTo("trouble", ordersARN)
 	p.createPipe(in)
 	p.awaitReason(in.Name, "cannot read its source: NO_RESOURCE")
@@ -239,17 +241,17 @@ func testPipeTrouble(t *testing.T, moto string) {
 }
 
 // functionAt maps the function f to a handler of its payload.
-func functionAt(t *testing.T, handle func(payload any) string) map[string]integration.Function {
+func functionAt(t *testing.T, handle func(payload any) string) integration.Options {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, handle(value.MustParse(string(must(io.ReadAll(r.Body))))))
 	}))
 	t.Cleanup(server.Close)
-	return function.New(map[string]function.Target{"f": {URL: mapping.URL(server.URL)}}, nil, "")
+	return integration.Options{Functions: function.New(map[string]function.Target{"f": {URL: mapping.URL(server.URL)}}, nil, "")}
 }
 
 // Moto gives a group's messages out of order when several come again, so here none does.
 func testPipeOrder(t *testing.T, moto string) {
-	p := newPiping(t, moto, nil)
+	p := newPiping(t, moto, integration.Options{})
 	in := pipeTo("order.fifo", p.create("m", passes))
 	in.TargetParameters.InputTemplate = new(`[<$.body>, <$.body>]`)
 	p.sqs("setQueueAttributes", `{"QueueUrl": %q, "Attributes": {"VisibilityTimeout": "600"}}`, trigger.QueueURL(p.queue(in.Name)))
@@ -290,7 +292,7 @@ func testPipeItemFailures(t *testing.T, moto string) {
 }
 
 func testPipeEnrichment(t *testing.T, moto string) {
-	p := newPiping(t, moto, nil)
+	p := newPiping(t, moto, integration.Options{})
 	in := pipeTo("enriched", p.queue("enriched-out"))
 	in.Enrichment = p.createExpress("split", `{"StartAt": "A", "States": {"A": {"Type": "Pass", "InputPath": "$[0].lines", "End": true}}}`)
 	in.SourceParameters.Queue = &wire.PipeBatching{BatchSize: 1}
@@ -308,7 +310,7 @@ func testPipeEnrichment(t *testing.T, moto string) {
 }
 
 func testPipeToBus(t *testing.T, moto string) {
-	p, ctx := newPiping(t, moto, nil), t.Context()
+	p, ctx := newPiping(t, moto, integration.Options{}), t.Context()
 	machine := p.create("m", passes)
 	must(p.Post(ctx, "AWSEvents.PutRule", []byte(`{"Name": "uploads", "EventPattern": "{\"source\": [\"aws.s3\", \"Pipe wrapped\"]}"}`)))
 	must(p.Post(ctx, "AWSEvents.PutTargets", []byte(`{"Rule": "uploads", "Targets": [{"Id": "m", "Arn": "`+machine+`", "RoleArn": "`+testRole+`"}]}`)))
@@ -330,4 +332,25 @@ func testPipeToBus(t *testing.T, moto string) {
 	detail, _ := value.Member[*value.Object](wrapped, "detail")
 	body, _ := value.Member[string](detail, "body")
 	wantEqual(t, "the wrapped event", []string{detailType, body}, []string{"Event from aws:sqs", event})
+}
+
+func TestAPipeKeepsTheOrderOfAMappedQueue(t *testing.T) {
+	address := "nats://" + testenv.StartNATS(t).Address
+	admin := must(nats.Connect(address))
+	defer admin.Close()
+	must(must(jetstream.New(admin)).CreateStream(t.Context(), jetstream.StreamConfig{Name: "orders", Subjects: []string{"orders.fifo"}}))
+	brokers := broker.NewSet(mapping.Table[broker.Target]{"orders.fifo": {NATS: address}}, nil)
+	t.Cleanup(brokers.Close)
+	p := newPiping(t, "http://"+testenv.FreeAddress(t), integration.Options{Queues: brokers.Queues})
+
+	in := pipeTo("orders.fifo", p.create("m", passes))
+	in.SourceParameters.Queue, in.TargetParameters.InputTemplate = &wire.PipeBatching{BatchSize: 3}, new("<$.body>")
+	p.createPipe(in)
+	var want []string
+	for n := 10; n < 40; n++ {
+		want = append(want, fmt.Sprint(n))
+	}
+	p.send(in.Source, want...)
+	testenv.Await(t, "the starts", func() bool { return len(p.items(in.Target)) >= len(want) })
+	wantEqual(t, "order", strings.NewReplacer("][", ",").Replace(strings.Join(p.inputs(in.Target), "")), "["+strings.Join(want, ",")+"]")
 }
