@@ -158,7 +158,8 @@ func (r *natsReader) receive(_ context.Context, limit int, wait time.Duration) (
 	if err != nil {
 		r.close() // the next reader makes the consumer again if it is gone
 	}
-	if len(first) == 0 || limit == 1 {
+	// A FIFO queue has no second message to give, and JetStream would take a second to say so.
+	if len(first) == 0 || limit == 1 || r.consumer.CachedInfo().Config.MaxAckPending == 1 {
 		return first, err
 	}
 	rest, _ := deliveriesOf(r.consumer.FetchNoWait(limit - 1)) // the next call meets the same error
