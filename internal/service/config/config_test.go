@@ -155,6 +155,10 @@ func TestBadFile(t *testing.T) {
 		fmt.Sprintf(connection, "oauth: {client-id: i, client-secret: {env: S}}"): "connections[a]: oauth.token-url must be",
 		fmt.Sprintf(connection, "basic: {username: u}, api-key: {header: X-Key}"): "connections[a]: only one of",
 
+		"webhooks: {a: {machine: m}}":                                         "webhooks[a]: secret must be {env: NAME} or {file: PATH}",
+		"webhooks: {a: {machine: m, secret: hunter2}}":                        "webhooks[a]: secret must be {env: NAME} or {file: PATH}",
+		"webhooks: {a: {machine: m, auth: public, secret: {env: S}}}":         "webhooks[a]: a public webhook has no secret",
+		"webhooks: {/a: {machine: m, auth: public}}":                          "webhooks[/a]: the name must be a path",
 		"queues: {a.fifo: {}}":                                                "queues[a.fifo]: exactly one of url, nats, rabbitmq and kafka",
 		"queues: {q: {nats: 'nats://u:hunter2@x'}}":                           "queues[q]: nats must be URLs that all begin with nats:// or all with tls://",
 		"queues: {q: {kafka: 'tls://x,kafka://y'}}":                           "queues[q]: kafka must be URLs",
