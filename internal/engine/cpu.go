@@ -39,8 +39,8 @@ func (e *Engine) NewCPUMeter(bytes int) CPUMeter { return CPUMeter{e.cpu, bytes,
 // Charge is told of each change in the execution's memory, and waits while the budget is spent.
 func (m *CPUMeter) Charge(ctx context.Context, bytes int) {
 	m.bytes = min(m.bytes, bytes)
-	if growth := time.Duration((bytes - m.bytes) / costlyBytes); growth > 0 {
-		charge := min(max(time.Since(m.chargedAt), growth*leastCharge), growth*mostCharge, cpuBurst)
+	if growth := (bytes - m.bytes) / costlyBytes; growth > 0 {
+		charge := min(max(time.Since(m.chargedAt), time.Duration(growth)*leastCharge), time.Duration(growth)*mostCharge, cpuBurst)
 		_ = m.budget.WaitN(ctx, int(charge)) // whoever ended ctx ends the step too
 		m.bytes, m.chargedAt = bytes, time.Now()
 	}
