@@ -29,46 +29,44 @@ func (p *runningPipe) deliver(ctx context.Context, received []message) (settled 
 	if err != nil {
 		return nil, err
 	}
+	var pending []message
+	for _, m := range received {
+		if !delivered[m.key] && p.prepare(&m) {
+			pending = append(pending, m)
+		} else {
+			settled = append(settled, m)
+		}
+	}
 	// No message may overtake one of its group that has failed.
 	failedGroups := map[string]bool{}
-	fail := func(m message, err error) {
-		failedGroups[m.group], firstErr = m.group != "", cmp.Or(firstErr, err)
-	}
-	var batch []message
-	room := 0
-	send := func() {
+	isHeldBack := func(m message) bool { return m.group != "" && failedGroups[m.group] }
+	for len(pending) > 0 {
+		batch := p.firstBatch(pending)
 		failed, err := p.send(ctx, batch)
 		for _, m := range batch {
-			if failed(m) || failedGroups[m.group] {
-				fail(m, err)
-			} else {
+			if failed(m) {
+				failedGroups[m.group] = true
+			} else if !isHeldBack(m) {
 				settled = append(settled, m)
 			}
 		}
-		batch = nil
-	}
-	for _, m := range received {
-		wanted, err := p.prepare(&m)
-		if delivered[m.key] || (!wanted && err == nil) {
-			settled = append(settled, m)
-			continue
-		}
-		if len(batch) > 0 && (err != nil || m.size >= room || (p.Enrichment == "" && !p.Target.TakesBatches())) {
-			send()
-		}
-		if err != nil || failedGroups[m.group] {
-			fail(m, err)
-			continue
-		}
-		if len(batch) == 0 {
-			room = p.options.Limits.Payload() - len("[")
-		}
-		batch, room = append(batch, m), room-m.size-len(",")
-	}
-	if len(batch) > 0 {
-		send()
+		pending, firstErr = slices.DeleteFunc(pending[len(batch):], isHeldBack), cmp.Or(firstErr, err)
 	}
 	return settled, firstErr
+}
+
+// firstBatch returns as many of the first messages as can be sent together. One that has an error stands alone.
+func (p *runningPipe) firstBatch(messages []message) []message {
+	if p.Enrichment == "" && !p.Target.TakesBatches() {
+		return messages[:1]
+	}
+	size := len("[")
+	for i, m := range messages {
+		if size += m.size + len(","); m.err != nil || size > p.options.Limits.Payload() {
+			return messages[:max(i, 1)]
+		}
+	}
+	return messages
 }
 
 func keysOf(messages []message) []string {
@@ -79,24 +77,25 @@ func keysOf(messages []message) []string {
 	return keys
 }
 
-// prepare reports whether a message passes the filters, and if so makes its item.
-func (p *runningPipe) prepare(m *message) (wanted bool, err error) {
+// prepare makes a message's item or sets its error, unless the filters leave the message out.
+func (p *runningPipe) prepare(m *message) (wanted bool) {
 	if len(p.filters) > 0 {
 		event, err := pattern.ParseEvent([]byte(value.Format(input.WithParsedBody(m.record))))
 		if err != nil {
-			return false, permanent(invalidJSON, "The message cannot be filtered: %v", err)
+			m.err = permanent(invalidJSON, "The message cannot be filtered: %v", err)
+			return true
 		}
 		if !slices.ContainsFunc(p.filters, func(filter *pattern.Pattern) bool { return filter.Matches(event) }) {
-			return false, nil
+			return false
 		}
 	}
 	template := p.template
 	if p.Enrichment != "" {
 		template = p.enrichmentTemplate
 	}
-	m.item, err = p.transform(template, m.record)
+	m.item, m.err = p.transform(template, m.record)
 	m.size = len(value.Format(m.item))
-	return true, err
+	return true
 }
 
 func (p *runningPipe) transform(template input.Pipe, record any) (any, error) {
@@ -119,7 +118,7 @@ func (p *runningPipe) send(ctx context.Context, batch []message) (failed func(me
 	failures, _ := value.Member[[]any](result, "batchItemFailures")
 	named := map[string]bool{}
 	for _, failure := range failures {
-		named[text(failure, "itemIdentifier")] = true
+		named[textOf(failure, "itemIdentifier")] = true
 	}
 	known := 0
 	for _, m := range batch {
@@ -137,6 +136,9 @@ func (p *runningPipe) send(ctx context.Context, batch []message) (failed func(me
 func (p *runningPipe) sendItems(ctx context.Context, batch []message) (result any, err error) {
 	keys, records, items := keysOf(batch), make([]any, len(batch)), make([]any, len(batch))
 	for i, m := range batch {
+		if m.err != nil {
+			return nil, m.err
+		}
 		records[i], items[i] = m.record, m.item
 	}
 	// The delivery's id, and so the execution's name, follows from the messages.

@@ -34,37 +34,40 @@ type message struct {
 	group string
 	// key is the same whenever this pipe receives this message. It covers the body, since a broker's ids may be used again.
 	key string
-	// record is the message in the shape that AWS's pipes give it, and item is that after the first input template.
+	// record is the message in the shape that AWS's pipes give it.
 	record *value.Object
-	item   any
-	size   int
+	// item is the record after the first input template, unless err says why there is none.
+	item any
+	err  error
+	// size is that of the body, and then that of the item.
+	size int
 }
 
-func text(object any, name string) string {
+func textOf(object any, name string) string {
 	member, _ := value.Member[string](object, name)
 	return member
 }
 
 func (p *runningPipe) newMessage(received any) message {
-	m := message{id: text(received, "MessageId"), receipt: text(received, "ReceiptHandle"), size: len(text(received, "Body"))}
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", p.names.ARN, p.Source, m.id, text(received, "Body")))
+	m := message{id: textOf(received, "MessageId"), receipt: textOf(received, "ReceiptHandle"), size: len(textOf(received, "Body"))}
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", p.names.ARN, p.Source, m.id, textOf(received, "Body")))
 	m.key = hex.EncodeToString(digest[:16])
 
 	system, _ := value.Member[*value.Object](received, "Attributes")
-	m.group = text(system, "MessageGroupId")
+	m.group = textOf(system, "MessageGroupId")
 	given, _ := value.Member[*value.Object](received, "MessageAttributes")
 	attributes := value.NewObject(given.Len())
 	for name, a := range given.All() {
 		attribute := value.NewObject(4)
-		if binary := text(a, "BinaryValue"); binary != "" {
+		if binary := textOf(a, "BinaryValue"); binary != "" {
 			attribute.Set("binaryValue", binary)
 		} else {
-			attribute.Set("stringValue", text(a, "StringValue"))
+			attribute.Set("stringValue", textOf(a, "StringValue"))
 		}
-		attributes.Set(name, attribute.Set("stringListValues", []any{}).Set("binaryListValues", []any{}).Set("dataType", text(a, "DataType")))
+		attributes.Set(name, attribute.Set("stringListValues", []any{}).Set("binaryListValues", []any{}).Set("dataType", textOf(a, "DataType")))
 	}
-	m.record = value.NewObject(9).Set("messageId", m.id).Set("receiptHandle", m.receipt).Set("body", text(received, "Body")).
-		Set("attributes", system.Clone()).Set("messageAttributes", attributes).Set("md5OfBody", text(received, "Md5OfBody")).
+	m.record = value.NewObject(9).Set("messageId", m.id).Set("receiptHandle", m.receipt).Set("body", textOf(received, "Body")).
+		Set("attributes", system.Clone()).Set("messageAttributes", attributes).Set("md5OfBody", textOf(received, "Md5OfBody")).
 		Set("eventSource", "aws:sqs").Set("eventSourceARN", p.Source).Set("awsRegion", arn.Of(p.Source).Region)
 	return m
 }
@@ -112,7 +115,7 @@ func (p *runningPipe) delete(ctx context.Context, messages []message) error {
 		}
 		reply, err := p.callQueue(ctx, "deleteMessageBatch", value.NewObject(2).Set("Entries", entries))
 		if failed, _ := value.Member[[]any](reply, "Failed"); len(failed) > 0 {
-			err = &Failure{Code: errorFromTarget, Message: text(failed[0], "Code")}
+			err = &Failure{Code: errorFromTarget, Message: textOf(failed[0], "Code")}
 		}
 		if err != nil {
 			return err
