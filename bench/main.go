@@ -31,7 +31,7 @@ var (
 	short = slices.Concat(standardMeasurements, languageMeasurements,
 		[]measurement{costMeasurement, expressMeasurement, latencyMeasurement("api", (*bench).devSite, true)})
 	long = slices.Concat([]measurement{latencyMeasurement("postgres", (*bench).postgresSite, false)},
-		growthMeasurements, commandMeasurements, deployMeasurements, ruleMeasurements, []measurement{pipeMeasurement}, []measurement{tokensMeasurement, schedulesMeasurement, stopMeasurement}, floodMeasurements, mappedMeasurements, mapRunMeasurements, replicaMeasurements, isolationMeasurements, consoleMeasurements)
+		growthMeasurements, commandMeasurements, deployMeasurements, ruleMeasurements, searchMeasurements, []measurement{pipeMeasurement}, []measurement{tokensMeasurement, schedulesMeasurement, stopMeasurement}, floodMeasurements, mappedMeasurements, mapRunMeasurements, replicaMeasurements, isolationMeasurements, consoleMeasurements)
 )
 
 type options struct {

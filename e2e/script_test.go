@@ -1,11 +1,17 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
@@ -59,6 +65,8 @@ func runScripts(t *testing.T, params testscript.Params) {
 		"exits":   command("STATUS PROGRAM ARG...", 2, exits),
 		"capture": command("VAR FILE PATTERN", 3, capture),
 		"child":   command("VAR MAP_RUN_ARN", 2, lastChild(t)),
+		"starts":  command("MACHINE_ARN FIRST LAST INPUT_FORMAT", 4, starts(t)),
+		"lambda":  command("ERROR_FILE", 1, lambda),
 		"update":  command("MACHINE_ARN FILE", 2, update(t)),
 	}
 	testscript.Run(t, params)
@@ -133,4 +141,34 @@ func lastChild(t *testing.T) scriptCommand {
 		ts.Check(err)
 		ts.Setenv(args[0], *listed.Executions[0].ExecutionArn)
 	}
+}
+
+// starts has $STEPSTEAD_ENDPOINT start an execution for each of a range of numbers, which is in its name and its input.
+func starts(t *testing.T) scriptCommand {
+	return func(ts *testscript.TestScript, args []string) {
+		api := apitest.NewClient(ts.Getenv("STEPSTEAD_ENDPOINT"), region)
+		first, firstErr := strconv.Atoi(args[1])
+		last, lastErr := strconv.Atoi(args[2])
+		ts.Check(errors.Join(firstErr, lastErr))
+		for n := first; n <= last; n++ {
+			_, err := api.StartExecution(t.Context(), &sfn.StartExecutionInput{
+				StateMachineArn: &args[0], Name: new(fmt.Sprint("order-", n)), Input: new(fmt.Sprintf(args[3], n)),
+			})
+			ts.Check(err)
+		}
+	}
+}
+
+// lambda sets $AWS_ENDPOINT_URL to a server whose functions echo, or raise the error in a file for as long as that exists.
+func lambda(ts *testscript.TestScript, args []string) {
+	path := ts.MkAbs(args[0])
+	server := httptest.NewServer(&spy{behave: func(w http.ResponseWriter, r *http.Request, call submission) {
+		if name, err := os.ReadFile(path); err == nil {
+			raise(strings.TrimSpace(string(name)))(w, r, call)
+		} else {
+			echo(w, r, call)
+		}
+	}})
+	ts.Defer(server.Close)
+	ts.Setenv("AWS_ENDPOINT_URL", server.URL)
 }

@@ -48,6 +48,9 @@ var chargeErrors = make(chan string, 3)
 // counted is how often the function "count" has been called.
 var counted atomic.Int64
 
+// courierIsOut makes the function "courier" fail.
+var courierIsOut atomic.Bool
+
 // invoke is Lambda. A function returns its input, but "decline" fails, as does "reserve" for an item that is sold out.
 func invoke(w http.ResponseWriter, r *http.Request) {
 	input, _ := io.ReadAll(r.Body) // a short one fails its test
@@ -60,6 +63,8 @@ func invoke(w http.ResponseWriter, r *http.Request) {
 		}
 	case strings.Contains(r.URL.Path, "count"):
 		counted.Add(1)
+	case strings.Contains(r.URL.Path, "courier") && courierIsOut.Load():
+		failure = "CourierDown"
 	case strings.Contains(r.URL.Path, "decline"):
 		failure = "Declined"
 	case strings.Contains(r.URL.Path, "reserve") && strings.Contains(string(input), "sold out"):

@@ -77,9 +77,9 @@ func TestABulkRedriveActsOnceOnWhatItCounted(t *testing.T) {
 	s.runBulkActions()
 	orders := s.create("orders", fails)
 	s.run(orders, "hopeless")
-	s.publish(orders, misreads)
+	broken := s.publish(orders, misreads)
 	for _, name := range []string{"plain", "raced", "half-done", "erased"} {
-		s.run(orders, name)
+		s.run(broken, name)
 	}
 	s.publish(orders, returns(1))
 	s.run(orders, "paid")
@@ -90,7 +90,7 @@ func TestABulkRedriveActsOnceOnWhatItCounted(t *testing.T) {
 	wantReport(t, a, "COUNTED 0+1/5", reasons)
 	wantEqual(t, "listed before it is confirmed", must(wire.ListBulkActions.Call(t.Context(), s, wire.Empty{})).BulkActions, nil)
 
-	s.run(orders+":1", "later")
+	s.run(broken, "later")
 	must(s.RedriveExecution(t.Context(), &sfn.RedriveExecutionInput{ExecutionArn: named("raced")}))
 	// This is what a turn leaves whose server dies. The execution fails again, and its token is long past its life.
 	must(s.RedriveExecution(t.Context(), &sfn.RedriveExecutionInput{ExecutionArn: named("half-done"), ClientToken: new(strings.TrimPrefix(a.ID, "orders:"))}))

@@ -37,7 +37,7 @@ func pageMembers() []*model.Member {
 	return []*model.Member{{Name: "maxResults", Shape: shapeNamed("PageSize")}, {Name: "nextToken", Shape: shapeNamed("PageToken")}}
 }
 
-// toSearch requires nothing for a search of all machines, which leaves out those that the caller may not list.
+// toSearch requires nothing yet for a search of all machines, which leaves out those that the caller may not list.
 func toSearch(s scope, in wire.Search) requirement {
 	if in.Machine == "" && in.MapRunARN == "" {
 		return forAnyCaller(s, in)
@@ -68,6 +68,8 @@ func (c *call) parseSearch(ctx context.Context, in wire.Search) (q search.Query,
 		q.MapRun, err = c.mapRunNamed(ctx, in.MapRunARN)
 	case in.Machine != "":
 		q.Filter, err = c.executionsOf(ctx, c.machineARN(in.Machine))
+	case !in.Children:
+		q.Filter.MachineID, err = c.onlyListedMachine(ctx)
 	}
 	if err != nil {
 		return q, err
@@ -80,6 +82,35 @@ func (c *call) parseSearch(ctx context.Context, in wire.Search) (q search.Query,
 		}
 	}
 	return q, nil
+}
+
+// onlyListedMachine refuses a caller who may list the executions of no machine. If the caller
+// may list those of just one, it returns that one's id, which spares a search all the others.
+func (c *call) onlyListedMachine(ctx context.Context) (id string, _ error) {
+	every := requirement{resource: c.machineARN("*"), action: "ListExecutions"}
+	if c.denial(every.action, every.resource) == nil {
+		return "", nil
+	}
+	for page := (store.Page{Limit: wire.MaxPageSize}); ; {
+		machines, next, err := c.store.Machines(ctx, c.stored(), page)
+		if err != nil {
+			return "", err
+		}
+		for _, m := range machines {
+			if c.denial(every.action, m.ARN) != nil {
+				continue
+			} else if id != "" {
+				return "", nil
+			}
+			id = m.ID
+		}
+		if page.After = next; next != (store.Position{}) {
+			continue
+		} else if id == "" {
+			return "", c.authorize(every)
+		}
+		return id, nil
+	}
 }
 
 // search is [search.Page]. It is audited as a read if it has looked at data.

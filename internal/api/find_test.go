@@ -3,6 +3,8 @@ package api_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -14,11 +16,15 @@ import (
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/asl/value"
+	"github.com/stepstead/stepstead/internal/api"
 	"github.com/stepstead/stepstead/internal/api/apitest"
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/engine/enginetest"
 	"github.com/stepstead/stepstead/internal/engine/search"
 	"github.com/stepstead/stepstead/internal/store"
+	"github.com/stepstead/stepstead/internal/testenv"
+	"github.com/stepstead/stepstead/internal/testenv/codectest"
 )
 
 // saga does what its input's "then" says. To ship fails within a Parallel, which compensates.
@@ -81,6 +87,10 @@ type signer struct {
 func (s signer) Post(_ context.Context, target string, body []byte) ([]byte, error) {
 	answer, _, err := s.post(target, string(body), signedBy(s.key))
 	return answer, err
+}
+
+func TestFindingAndMendingOnPostgreSQL(t *testing.T) {
+	testenv.RerunOnPostgres(t, "-test.run=Search|Find|Bulk|Rerun")
 }
 
 func TestASearchFindsTheSameWhateverIsIndexed(t *testing.T) {
@@ -149,6 +159,56 @@ func TestASearchFindsTheSameWhateverIsIndexed(t *testing.T) {
 		wantEqual(t, "by a new error", names(t, s, wire.Search{Error: "Late"}), "waiting")
 		wantEqual(t, "by a field", names(t, s, wire.Search{Machine: "orders", Where: "input.order.id = 7"}), "new waiting listed")
 		s.index()
+	}
+}
+
+func TestAnIndexedSearchAgreesWithAScan(t *testing.T) {
+	s, random := newService(t), rand.New(rand.NewPCG(1, 2))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	orders, ids := s.create("orders", saga), []string{"0", "-0.0", "1", `"1"`, "[1]", "true", "null", "9007199254740993"}
+	executions := []string{s.order(orders, "first", 1, "wait")}
+	for i := range 150 {
+		switch e := pick(executions...); pick("start", "start", "stop", "redrive", "declare", "index", "index") {
+		case "start":
+			executions = append(executions, s.order(orders, fmt.Sprint(i), pick(ids...), pick("wait", "decline", "")))
+		case "stop":
+			must(s.StopExecution(t.Context(), &sfn.StopExecutionInput{ExecutionArn: &e, Error: new(pick("Late", "Declined"))}))
+		case "redrive":
+			_, _ = s.RedriveExecution(t.Context(), &sfn.RedriveExecutionInput{ExecutionArn: &e}) // many cannot be
+		case "declare":
+			wantEqual(t, "error of a declaration", s.declare(orders, pick("input.order.id", "input.then input.order.id", "input.then", "")), nil)
+		case "index":
+			s.index()
+		}
+		find := func(in wire.Search) []wire.FoundExecution {
+			in.Machine = "orders"
+			return findAll(t, s, wire.FindExecutionsInput{Search: in}).Executions
+		}
+		where, name := "input.order.id = "+pick(ids...), pick("Late", "Declined")
+		wantEqual(t, fmt.Sprint(i, ": ", where), find(wire.Search{Where: where}), find(wire.Search{Where: where + " or false"}))
+		wantEqual(t, fmt.Sprint(i, ": ", name), find(wire.Search{Error: name}), find(wire.Search{Where: "error = '" + name + "'"}))
+	}
+}
+
+func TestASearchKeepsItsIndexThroughARotation(t *testing.T) {
+	location, keys := enginetest.Location(t), new(codectest.Service)
+	open := func(names ...string) *enginetest.DB {
+		return enginetest.OpenAt(t, location, store.Options{Keyring: keys.Keyring(t, names...), Throwaway: true})
+	}
+	db := open("old")
+	revision := db.Define("orders", saga)
+	for _, then := range []string{"ship", "decline"} {
+		db.Settle(db.Begin(revision, then, `{"then": "`+then+`"}`).Generation)
+	}
+	db.Check(db.Retag(t.Context(), store.MachineTags(revision.MachineARN), store.Tags{store.IndexTag: "input.then"}, nil))
+	db.Check(search.Index(t.Context(), db.Engine))
+	must(open("new", "old").Reseal(t.Context(), func(string, int, int) {}))
+
+	client := api.New(api.Options{Engine: open("new").Engine}).Client(new(http.Request), auth.Caller{}, "us-east-1")
+	for _, in := range []wire.Search{{Error: queryError}, {Machine: "orders", Where: "input.then = 'ship'"}} {
+		if found := findAll(t, client, wire.FindExecutionsInput{Search: in}); len(found.Executions) != 1 || found.Scanned != 1 {
+			t.Errorf("%+v found %+v", in, found)
+		}
 	}
 }
 

@@ -73,9 +73,9 @@ func (r *request) readSearch(machineARN string) (s search, err error) {
 	for _, name := range searchFields {
 		s.Form[name] = r.word(name)
 	}
-	s.Form["state"], s.Form["machine"] = r.param("state"), cmp.Or(machineARN, s.Form["machine"])
+	s.Form["state"], s.Form["machine"] = r.param("state"), cmp.Or(arn.Of(machineARN).Name(), s.Form["machine"])
 	s.Query = wire.Search{
-		Machine: s.Form["machine"], MapRunARN: s.Form["map-run"], Children: s.Form["children"] != "", Status: s.Form["status"],
+		Machine: cmp.Or(machineARN, s.Form["machine"]), MapRunARN: s.Form["map-run"], Children: s.Form["children"] != "", Status: s.Form["status"],
 		NameContains: s.Form["name"], State: s.Form["state"], Error: s.Form["error"], Where: s.Form["where"],
 	}
 	// The browser's zone is not known here, so a time must have its own.

@@ -46,13 +46,14 @@ func Database(t testing.TB) string {
 }
 
 // RerunOnPostgres starts a server, and runs the package's other tests again with [Database] on it.
-func RerunOnPostgres(t *testing.T) {
+// Flags such as -test.run can choose among them.
+func RerunOnPostgres(t *testing.T, flags ...string) {
 	t.Helper()
 	if OnPostgres() {
 		t.Skip("this run is on PostgreSQL already")
 	}
 	server := StartPostgres(t)
-	cmd := exec.CommandContext(t.Context(), os.Args[0]) //nolint:gosec // the test binary itself
+	cmd := exec.CommandContext(t.Context(), os.Args[0], flags...) //nolint:gosec // the test binary itself
 	for _, name := range []string{"test.v", "test.short", "test.timeout", "test.gocoverdir"} {
 		value := flag.Lookup(name).Value.String()
 		cmd.Args = append(cmd.Args, "-"+name+"="+strings.Replace(value, "test2json", "true", 1))
