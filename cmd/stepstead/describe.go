@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"text/tabwriter"
 	"time"
 
@@ -36,7 +38,9 @@ func newDescribeCommand() *cobra.Command {
 		if *asJSON {
 			return writeJSON(cmd.OutOrStdout(), e)
 		}
-		if err := writeExecution(cmd.OutOrStdout(), e); err != nil || e.Status == interp.Running || e.Status == interp.Succeeded {
+		// It takes a permission of its own, without which the trigger is left out.
+		trace, _ := wire.TraceExecution.Call(cmd.Context(), api, wire.TraceExecutionInput{ExecutionARN: e.ARN, After: math.MaxInt32})
+		if err := writeExecution(cmd.OutOrStdout(), e, cmp.Or(trace.Trigger, new(wire.Firing)).TriggerARN); err != nil || e.Status == interp.Running || e.Status == interp.Succeeded {
 			return err
 		}
 		lines, err := describeStates(cmd.Context(), api, e.ARN, false, func(line string) string { return line })
@@ -51,7 +55,7 @@ func newDescribeCommand() *cobra.Command {
 	return cmd
 }
 
-func writeExecution(w io.Writer, e wire.Execution) error {
+func writeExecution(w io.Writer, e wire.Execution, triggerARN string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, row := range [][2]string{
 		{"Execution", e.ARN},
@@ -61,6 +65,7 @@ func writeExecution(w io.Writer, e wire.Execution) error {
 		{"Alias", e.AliasARN},
 		{"Map Run", e.MapRunARN},
 		{"Started", localTime(e.StartedAt.Time)},
+		{"Started by", triggerARN},
 		{"Redriven", localTime(e.RedrivenAt.Time)},
 		{"Ended", localTime(e.StoppedAt.Time)},
 		{"Input", e.Input},

@@ -39,6 +39,12 @@ groups:
         annotations:
           summary: A .sync job could not be stopped. The workers' log has its execution, under "gave up stopping a job".
 
+      - alert: StepsteadUndelivered
+        expr: max(stepstead_deliveries_failed) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: A trigger has given up a delivery. Run `stepstead triggers undelivered`.
+
       - alert: StepsteadWorkersBehind
         expr: histogram_quantile(0.95, sum by (le) (rate(temporal_workflow_task_schedule_to_start_latency_seconds_bucket{task_queue=~"stepstead-.*"}[5m]))) > 1
         for: 15m

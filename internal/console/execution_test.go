@@ -60,6 +60,15 @@ func TestAStopThatComesTooLateSaysSo(t *testing.T) {
 	s.get("/execution?arn="+e.ARN).is(http.StatusOK, `Aborted in <a id="culprit"`, "<strong>Withdrawn</strong>")
 }
 
+func TestAnExecutionNamesItsTrigger(t *testing.T) {
+	s := newSite(t)
+	start := enginetest.NewStart(s.db.Define("orders", waits), "a", "{}")
+	start.Cause = store.Cause{TriggerARN: "arn:aws:events:us-east-1:123456789012:rule/paid", ID: "1"}
+	_, err := s.db.StartExecution(t.Context(), start)
+	s.db.Check(err)
+	s.get("/execution?arn="+start.ARN).is(http.StatusOK, "Started by", ">rule/paid<")
+}
+
 func TestATimeoutHasABanner(t *testing.T) {
 	clock := interptest.NewClock()
 	s := &site{t: t, db: enginetest.Open(t, store.Options{Now: clock.Now})}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/arn"
+	"github.com/stepstead/stepstead/codec"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/task"
 )
@@ -53,23 +54,37 @@ func (v *Delivery) call() task.Call {
 
 // Deliver sees to it that a delivery is made if tx commits. Its error is never the target's.
 func (d *Dispatcher) Deliver(tx *store.Tx, v Delivery) error {
-	if v.Target.Kind() != ToMachine || v.Refusal != nil {
-		return queue(tx, v)
+	start, err := d.prepareStartIn(tx, new(v.numbered(1)))
+	if errors.As(err, new(*codec.MissingKeyError)) {
+		return err // the write fetches the key, and begins again
 	}
-	start, err := d.prepareStart(tx.Reader, new(v.numbered(1)))
 	if err == nil {
-		// A machine's own key may be slow or gone, which must not hold up the rest of the write.
-		if start.Revision.Type == store.Express || start.Revision.HasOwnKey() {
-			return queue(tx, v)
+		if err = d.startStandard(tx, start); !errors.As(err, new(*Failure)) {
+			firedAt := d.store.Now()
+			tx.AfterCommit(func() { d.note(v.Cause.TriggerARN, firedAt, Delivered) })
+			return err
 		}
-		err = d.startStandard(tx, start)
 	}
-	if errors.As(err, new(*Failure)) {
-		return queue(tx, v) // a worker meets the same failure, and applies the retry policy
+	return queue(tx, v) // if something is wrong, a worker meets it too, and applies the retry policy
+}
+
+var errLeftToWorkers = errors.New("only a worker makes this delivery")
+
+// prepareStartIn returns a start that cannot fail or hold up the rest of a write, as a machine's own key could.
+func (d *Dispatcher) prepareStartIn(tx *store.Tx, v *Delivery) (start store.Start, err error) {
+	if v.Target.Kind() != ToMachine || v.Refusal != nil {
+		return start, errLeftToWorkers
 	}
-	firedAt := d.store.Now()
-	tx.AfterCommit(func() { d.note(v.Cause.TriggerARN, firedAt, Delivered) })
-	return err
+	if start, err = d.prepareStart(tx.Reader, v); err != nil {
+		return start, err
+	}
+	if start.Revision.Type == store.Express || start.Revision.HasOwnKey() {
+		return start, errLeftToWorkers
+	}
+	if start.Revision, err = tx.Unseal(start.Revision); err == nil {
+		_, err = start.Revision.Machine()
+	}
+	return start, err
 }
 
 // queue leaves a delivery to the workers.

@@ -3,6 +3,7 @@ package trigger_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -46,6 +47,16 @@ func TestARuleStartsAVersionAndAnAlias(t *testing.T) {
 		got = append(got, e.VersionARN+" "+e.AliasARN+" "+e.Input)
 	}
 	assert.ElementsMatch(t, []string{version + `  {"order":7}`, version + " " + machine + `:live "fixed"`}, got)
+}
+
+func TestAMachineThatCannotRunCostsNoOtherTargetItsEvent(t *testing.T) {
+	r := newReplica(t)
+	sound := r.to("sound")
+	r.rule("paid", fromShop, wire.RuleTarget{ARN: r.Define("broken", "{}").MachineARN}, sound)
+	r.put("{}")
+	assert.Len(t, r.started(sound.ARN), 1)
+	r.work()
+	testenv.Await(t, "an attempt", func() bool { return slices.Equal(codesOf(r.troubled()), []string{"INTERNAL_ERROR"}) })
 }
 
 func TestEachKindOfTargetIsCalled(t *testing.T) {
