@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 
 var (
 	buildOnce = sync.OnceValue(func() error {
-		return build("-ldflags=-w", "-o", binDir, "../cmd/stepstead", "../examples/greet/function")
+		return build("-ldflags=-w", "-o", binDir, "../cmd/stepstead", "../examples/greet/function", "../examples/shop")
 	})
 	buildSlimOnce = sync.OnceValue(func() error {
 		return build("-tags=slim", "-ldflags=-w -X main.version="+slimVersion, "-o", filepath.Join(binDir, slimBinary), "../cmd/stepstead")

@@ -110,6 +110,13 @@ serviceAccount:
   name: ""
   annotations: {} # for workload identity, such as eks.amazonaws.com/role-arn
 
+# For config.jobs, which runs the containers of ECS, Batch and EKS tasks as Jobs.
+taskJobs:
+  # Existing namespaces in which the API and the workers may create, read and delete Jobs, and read pods and logs.
+  namespaces: []
+  # The text of each template by its file's name: --set-file 'taskJobs.templates.etl-job\.yaml=etl-job.yaml'
+  templates: {}
+
 ingress:
   enabled: false
   className: ""

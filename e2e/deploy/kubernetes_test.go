@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -42,6 +43,8 @@ func TestKubernetes(t *testing.T) {
 	t.Run("refuses an unknown field", func(t *testing.T) {
 		wantError(t, k.install(t, "misspelt", "stepstead", selfHosted, "--set=securityContext.runAsUsr=1"), "unknown field")
 	})
+
+	t.Run("runs tasks as Jobs", func(t *testing.T) { testJobs(t, k) })
 
 	t.Run("an upgrade removes only a drained build", func(t *testing.T) {
 		k.createNamespace(t, "upgraded")
@@ -129,6 +132,9 @@ func (k *kubernetes) request(method, path, body string) (string, error) {
 	}
 	request.Header.Set("Authorization", "Bearer "+k.token)
 	request.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
 	response, err := k.client.Do(request)
 	if err != nil {
 		return "", err
@@ -182,7 +188,7 @@ func (k *kubernetes) install(t *testing.T, namespace, release string, args ...st
 					return err
 				}
 			}
-			if err := k.create(namespace, o.APIVersion, o.Kind, o.json); err != nil {
+			if err := k.create(cmp.Or(o.Metadata.Namespace, namespace), o.APIVersion, o.Kind, o.json); err != nil {
 				return err
 			}
 		}

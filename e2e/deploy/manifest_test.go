@@ -34,7 +34,7 @@ type object struct {
 }
 
 type metadata struct {
-	Name                string
+	Name, Namespace     string
 	Labels, Annotations map[string]string
 }
 

@@ -3,6 +3,7 @@ Returns the spec of a pod that runs one command, as YAML. It takes
   root, tag, resources, args
   needs      what the command uses, of: database, temporal, service, api, project
   configMap  for a service
+  token      whether it calls Kubernetes
   container  and
   pod        more fields of each
 Secrets are mounted as whole directories, since Kubernetes never updates a variable or a subPath.
@@ -92,7 +93,7 @@ Secrets are mounted as whole directories, since Kubernetes never updates a varia
 {{- range $name, $value := $env }}{{ $variables = append $variables (dict "name" $name "value" $value) }}{{ end -}}
 
 {{ toYaml .pod }}
-automountServiceAccountToken: false
+automountServiceAccountToken: {{ not (empty .token) }}
 enableServiceLinks: false {{- /* they would begin with STEPSTEAD_, as settings do */}}
 securityContext: {{ toJson $values.podSecurityContext }}
 {{- range $field, $value := pick $values "nodeSelector" "tolerations" "affinity" "priorityClassName" }}

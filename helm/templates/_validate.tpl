@@ -19,6 +19,15 @@
 {{- if and .networkPolicy.enabled (not .networkPolicy.apiFrom) (or .ingress.enabled (ne .api.service.type "ClusterIP")) -}}
   {{- fail "Set networkPolicy.apiFrom to admit the ingress controller or the load balancer, or nothing from outside the namespace will reach the API." -}}
 {{- end -}}
+{{- if has $.Release.Namespace .taskJobs.namespaces -}}
+  {{- fail "Give tasks' Jobs a namespace of their own: whoever can create a Job in the release's can read its Secrets." -}}
+{{- end -}}
+{{- if and .taskJobs.namespaces (not .serviceAccount.create) (not .serviceAccount.name) -}}
+  {{- fail "Set serviceAccount.name, or every pod with the default account could create Jobs in taskJobs.namespaces." -}}
+{{- end -}}
+{{- if hasKey (.taskJobs.templates | default dict) "stepstead.yaml" -}}
+  {{- fail "Rename stepstead.yaml in taskJobs.templates, since that is the settings file." -}}
+{{- end -}}
 {{- if and .versioning.previous (not .versioning.enabled) -}}
   {{- fail "Set versioning.enabled, without which no build in versioning.previous runs." -}}
 {{- end -}}

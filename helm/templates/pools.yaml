@@ -60,6 +60,9 @@ metadata: {{- include "stepstead.metadata" (list $ .name) | nindent 2 }}
   {{- end }}
 data:
   stepstead.yaml: | {{- toYaml .config | nindent 4 }}
+  {{- range $name, $text := $.Values.taskJobs.templates }}
+  {{ quote $name }}: {{ toJson $text }}
+  {{- end }}
 {{- if not $.Values.recovery }}
 ---
 apiVersion: apps/v1
@@ -80,7 +83,7 @@ spec:
       annotations: {{- merge (dict "stepstead/config" (toJson .config | sha256sum)) $.Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- include "stepstead.pod" (dict
-        "root" $ "tag" .tag "resources" .resources "args" $args "needs" $needs "configMap" .name
+        "root" $ "tag" .tag "resources" .resources "args" $args "needs" $needs "configMap" .name "token" $.Values.taskJobs.namespaces
         "container" (include "stepstead.poolContainer" . | fromYaml)
         "pod" (include "stepstead.poolPod" (list $ .) | fromYaml)) | nindent 6 }}
 {{- if .disruptionBudget.enabled }}

@@ -72,7 +72,11 @@ func (k *Kubernetes) jobOfCluster(call MappedCall, parameters any) (*value.Objec
 	if _, isObject := job.(*value.Object); !isObject && job != computed {
 		return nil, errors.New("the field 'Job' must be an object")
 	}
-	for _, given := range at[[]any](job, "spec.template.spec.containers") {
+	containers := at[[]any](job, "spec.template.spec.containers")
+	if len(containers) > len(m.containers()) {
+		return nil, errors.New("the Job has more containers than the cluster's template")
+	}
+	for _, given := range containers {
 		if err := k.applyContainer(m, given); err != nil {
 			return nil, err
 		}
@@ -135,10 +139,12 @@ func (k *Kubernetes) applyContainer(m manifest, given any) error {
 
 // asInTemplate refuses any part of given that differs from the template's, but for the places that are free.
 func asInTemplate(given, template any, place string, free ...string) error {
-	if given == nil || given == computed || slices.Contains(free, place) {
+	members, isObject := given.(*value.Object)
+	_, isList := given.([]any)
+	// A free place that should have a list or an object has been passed over if it has anything else.
+	if given == nil || given == computed || slices.Contains(free, place) && (isList || isObject || strings.HasPrefix(place, "Job.")) {
 		return nil
 	}
-	members, isObject := given.(*value.Object)
 	if !isObject && !value.Equal(given, template) {
 		return fmt.Errorf("the field '%s' must be left out or be as in the cluster's template", place)
 	}
@@ -152,7 +158,7 @@ func asInTemplate(given, template any, place string, free ...string) error {
 }
 
 // callablePath captures a namespace, and the name of a Job or a pod.
-var callablePath = regexp.MustCompile(`^/?(?:apis/batch/v1/namespaces/([^/]+)/(jobs)|api/v1/namespaces/([^/]+)/(pods))(/[a-z0-9][a-z0-9.-]*)?(/log|/status)?/?$`)
+var callablePath = regexp.MustCompile(`^/?(?:apis/batch/v1/namespaces/([^/]+)/(jobs)|api/v1/namespaces/([^/]+)/(pods))(/[a-z0-9][a-z0-9.-]*)?(/log)?/?$`)
 
 // A clusterResource is a collection, or if name is set an object, or if part is set too a part of that.
 type clusterResource struct{ collection, name, part string }

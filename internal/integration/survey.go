@@ -30,7 +30,8 @@ func (c *Caller) Routes(definition string) (routes []Route) {
 	seen := map[Route]bool{}
 	asl.Compile(definition, asl.Options{CheckTask: func(use asl.TaskUse) []asl.TaskProblem {
 		if a, err := c.inspect(use); err == nil {
-			if r := a.route(); r.To != toItself && !seen[r] {
+			r := a.route()
+			if r.IsEvent = false; r.To != toItself && !seen[r] {
 				routes, seen[r] = append(routes, r), true
 			}
 		}
