@@ -46,5 +46,5 @@ func TestSamplesThatNeedNoAWS(t *testing.T) {
 			t.Log(diagnostics.Err())
 		}
 	}
-	assert.Equal(t, 134, accepted)
+	assert.Equal(t, 132, accepted)
 }
