@@ -18,6 +18,7 @@ import (
 	temporal "go.temporal.io/sdk/client"
 	"google.golang.org/grpc"
 
+	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/testenv"
 	"github.com/stepstead/stepstead/workflows"
 )
@@ -85,18 +86,21 @@ func TestMetricsTracesAndLogs(t *testing.T) {
 	for _, line := range []string{
 		`stepstead_executions_closed_total{status="FAILED"} 1$`,
 		`stepstead_executions_closed_total{status="SUCCEEDED"} 1$`,
+		`stepstead_machine_failures_total{account="123456789012",error="Lambda.\w+",machine="` + arn.Of(*failed.arn).Name() + `",region="us-east-1"} 1$`,
 		`stepstead_task_calls_total{outcome="failed",service="lambda"} 1$`,
 		`stepstead_task_call_duration_seconds_count{service="lambda"} 3$`,
 		`stepstead_executions_stuck 1$`,
 	} {
 		worker.awaitMetric(t, line)
 	}
+	_, err = worker.expect(`"an execution failed","execution":"` + *failed.arn + `","machine":"[^"]+","status":"FAILED","state":"second","error":"Lambda.\w+"}`)
+	check(t, err)
 	_, err = worker.expect(`"an execution is stuck","execution":"` + *stuck.arn)
 	check(t, err)
 
 	_, ofServe := serve.get(t, "/metrics")
 	_, ofWorker := worker.get(t, "/metrics")
-	for _, path := range []string{"../examples/monitoring/alerts.yaml", "../docs/guides/monitoring.md"} {
+	for _, path := range []string{"../examples/monitoring/alerts.yaml", "../helm/dashboards/stepstead.json", "../docs/guides/monitoring.md"} {
 		text, err := os.ReadFile(path)
 		check(t, err)
 		names := regexp.MustCompile(`\b(stepstead|temporal)_\w+`).FindAllString(string(text), -1)

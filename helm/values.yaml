@@ -138,6 +138,7 @@ networkPolicy:
 # For the Prometheus Operator.
 monitoring:
   serviceMonitor: false
+  dashboard: false # a ConfigMap with the label grafana_dashboard, which Grafana's sidecar loads
   # The text of a rules file: --set-file monitoring.rules=examples/monitoring/alerts.yaml
   rules: ""
   labels: {}

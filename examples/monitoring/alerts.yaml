@@ -10,6 +10,25 @@ groups:
         annotations:
           summary: An execution cannot move. `stepstead executions --status running` shows what holds it up, or else the workers' log has it under "an execution is stuck".
 
+      # A machine's first failure in a process may make a new series, which increase() does not count.
+      # The children of Map Runs are left out, since their failures may be tolerated.
+      - alert: StepsteadExecutionsFailing
+        expr: |
+          sum by (account, region, machine, error) (
+            (stepstead_machine_failures_total{machine!~".+/children"} unless stepstead_machine_failures_total offset 10m)
+            or increase(stepstead_machine_failures_total{machine!~".+/children"}[10m])
+          ) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: Executions of {{ $labels.machine }} are failing with {{ $labels.error }}. Run `stepstead executions --machine {{ $labels.machine }} --since 1h --group-by error`.
+
+      - alert: StepsteadMachineLeftPaused
+        expr: max(stepstead_machines_paused) > 0
+        for: 4h
+        labels: {severity: ticket}
+        annotations:
+          summary: A machine has been paused for four hours. `stepstead machines` shows which.
+
       # Only workers report stuck executions, and the API goes on accepting without them.
       - alert: StepsteadNoWorkers
         expr: absent(stepstead_executions_stuck)

@@ -30,3 +30,13 @@ kind: PrometheusRule
 metadata: {{- toYaml $metadata | nindent 2 }}
 spec: {{- nindent 2 . }}
 {{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{- $dashboard := include "stepstead.metadata" (list . (print $fullname "-dashboard")) | fromYaml }}
+{{- $_ := merge $dashboard.labels .Values.monitoring.labels (dict "grafana_dashboard" "1") }}
+metadata: {{- toYaml $dashboard | nindent 2 }}
+data:
+  {{ $fullname }}.json: {{ .Files.Get "dashboards/stepstead.json" | toJson }}
+{{- end }}

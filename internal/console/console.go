@@ -79,6 +79,7 @@ func New(options Options) *Console {
 		"GET " + executionsPath:   (*request).showExecutions,
 		"GET " + executionPath:    (*request).showExecution,
 		"GET " + mapRunPath:       (*request).showMapRun,
+		"POST " + flowPath:        (*request).changeFlow,
 		"GET " + startPath:        (*request).askToStart,
 		"POST " + startPath:       (*request).start,
 		"GET " + stopPath:         (*request).askToStop,

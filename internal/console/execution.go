@@ -2,9 +2,11 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"strconv"
 
 	"github.com/stepstead/stepstead/asl/arn"
+	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/authoring/graph"
 	"github.com/stepstead/stepstead/internal/authoring/graph/trace"
@@ -49,8 +51,13 @@ func (r *request) showExecution() error {
 	if e.MapRunARN != "" {
 		p.ParentARN = r.visibleMapRun(e.MapRunARN).ExecutionARN
 	}
-	if arn.Of(e.ARN).Kind() == arn.Execution { // an Express one has no history
+	// A Map Run has a record of each Express child, but only failures may have a history.
+	isExpressChild := e.MapRunARN != "" && arn.Of(e.ARN).Kind() == arn.Express
+	if !isExpressChild || e.Status == interp.Failed || e.Status == interp.TimedOut {
 		err = r.addHistory(p)
+	}
+	if refused, ok := errors.AsType[*wire.Error](err); ok && isExpressChild && refused.Code == "ResourceNotFound" {
+		err = nil
 	}
 	return r.showAgain("execution.html", p, err)
 }

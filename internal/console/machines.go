@@ -10,32 +10,38 @@ import (
 	"github.com/stepstead/stepstead/internal/authoring/graph"
 )
 
-const machinesPerPage = 100
+// machinesPerPage is large, since the overview sorts only within a page.
+const machinesPerPage = 500
 
 type machinesPage struct {
 	frame
 	Filter   string
-	Machines []wire.Machine
+	Machines []machineRow
 	// Limited says that the caller may not see all machines.
 	Limited bool
 	Cursor  cursor
 }
 
 func (r *request) showMachines() error {
-	p := &machinesPage{frame: frame{Title: "State machines", Section: "machines"}, Filter: r.word("name")}
+	p := &machinesPage{frame: frame{Title: "State machines", Section: "machines", Refresh: overviewRefresh}, Filter: r.word("name")}
 	found, err := call(r, wire.FindMachines,
 		wire.FindMachinesInput{Name: p.Filter, Page: wire.Page{MaxResults: machinesPerPage, NextToken: r.param("token")}})
-	p.Machines, p.Limited, p.Cursor = found.Machines, found.Limited, r.cursor(found.NextToken)
+	if p.Limited, p.Cursor = found.Limited, r.cursor(found.NextToken); err == nil {
+		p.Machines, err = r.summarize(found.Machines)
+	}
 	return r.showAgain("machines.html", p, err)
 }
 
 type machinePage struct {
 	frame
 	Machine wire.Machine
+	// Summary is nil for a version, and for a caller who may not list executions.
+	Summary *wire.MachineSummary
 	Tabs    []string
 	Tab     string
 
 	Search search
+	Counts stateCounts
 
 	Canvas canvas
 	// Source is the definition of the State that is selected, or else of the machine.
@@ -63,8 +69,10 @@ func (r *request) machineNamed(machineARN string, included wire.IncludedData) (w
 
 // tabsOf returns the tabs of a machine that the caller may open. The first is the usual one.
 func (r *request) tabsOf(m wire.Machine) (tabs []string) {
-	if !m.IsExpress() && r.may("ListExecutions", m.ARN) {
-		tabs = append(tabs, "executions")
+	if r.may("ListExecutions", m.ARN) {
+		if tabs = append(tabs, "executions"); m.Definition != "" {
+			tabs = append(tabs, "activity")
+		}
 	}
 	if m.Definition != "" {
 		tabs = append(tabs, "definition")
@@ -87,7 +95,12 @@ func (r *request) showMachine() error {
 	if len(p.Tabs) > 0 {
 		p.Tab = p.Tabs[max(slices.Index(p.Tabs, r.param("tab")), 0)]
 	}
+	if p.Summary, err = r.summaryOf(m); err != nil {
+		return err
+	}
 	switch p.Tab {
+	case "activity":
+		p.Refresh, err = overviewRefresh, r.drawCounts(p)
 	case "versions":
 		err = r.listVersions(p)
 	case "triggers":

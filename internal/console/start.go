@@ -13,8 +13,9 @@ type startPage struct {
 	ARN, Name, Input string
 	// Waits says that the page waits for an Express execution's result.
 	Waits bool
-	// Result is that of an Express execution, which has no page of its own.
+	// Result is that of an Express execution, which has a page of its own only if its history is Kept.
 	Result *wire.Execution
+	Kept   bool
 	// Unwatched is the ARN of an Express execution that began without this page waiting for it.
 	Unwatched string
 }
@@ -55,7 +56,8 @@ func (r *request) start() error {
 	case err != nil:
 		return r.showAgain("start.html", p, locateSyntaxError(err, p.Input))
 	case p.Waits:
-		p.Name, p.Result = uuid.NewString(), &started
+		_, err := call(r, wire.DescribeAnyExecution, wire.DescribeExecutionInput{ExecutionARN: started.ARN, IncludedData: wire.MetadataOnly})
+		p.Name, p.Result, p.Kept = uuid.NewString(), &started, err == nil
 		return r.show("start.html", p)
 	case arn.Of(started.ARN).Kind() == arn.Express:
 		p.Name, p.Unwatched = uuid.NewString(), started.ARN

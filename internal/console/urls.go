@@ -11,6 +11,7 @@ const (
 	executionsPath  = Path + "/executions"
 	executionPath   = Path + "/execution"
 	mapRunPath      = Path + "/map-run"
+	flowPath        = Path + "/flow"
 	startPath       = Path + "/start"
 	stopPath        = Path + "/stop"
 	redrivePath     = Path + "/redrive"
