@@ -34,6 +34,7 @@ func TestChaos(t *testing.T) {
 	s.variables = append(s.variables, noisySlots)
 	l := newLoad(s.cloud)
 	triggers := newTriggerLoad(t, s, l)
+	limited := newLimitedLoad(t, s, triggers)
 	victims := []victim{
 		s.replicaVictim(t, "serve", l.serves[0].Store), s.replicaVictim(t, "serve", l.serves[1].Store),
 		s.replicaVictim(t, "worker", nil), s.replicaVictim(t, "worker", nil),
@@ -42,6 +43,7 @@ func TestChaos(t *testing.T) {
 	}
 	l.begin(t, &s.installation)
 	triggers.begin(t, &s.installation)
+	limited.begin(t, &s.installation)
 	neighbour := startNoisyNeighbour(t, s)
 
 	began, killed := time.Now(), map[string]int{}
@@ -50,11 +52,13 @@ func TestChaos(t *testing.T) {
 		// The kill comes at some call among those that the round's executions add.
 		before := l.callsDue
 		l.release(random, executions*(total(killed)+len(round))/kills)
+		limited.burst(i)
 		calls := before + random.IntN(l.callsDue-before)
 		l.await(t, "calls to be made", func() int { return max(0, calls-int(l.received.Load())) })
 		// Before every fourth round, one of the four replicas is frozen for longer than its lease lasts.
 		if i%4 == 1 {
 			victims[(2+paused)%4].pause(8 * time.Second)
+			limited.thawed()
 			paused++
 		}
 		for _, v := range round {
@@ -74,6 +78,7 @@ func TestChaos(t *testing.T) {
 	ended := time.Now()
 	neighbour.stop(t)
 	triggers.finish(t)
+	limited.finish(t)
 	e := l.finish(t)
 
 	t.Logf("seed %d; %d pauses and %d kills in %s: %v", *chaosSeed, paused, total(killed), calm.Sub(began).Round(time.Second), killed)

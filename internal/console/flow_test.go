@@ -19,8 +19,8 @@ func TestTheOverviewPutsFailuresFirst(t *testing.T) {
 	if !regexp.MustCompile(`(?s)>wrong<.*</svg>1</a>.*>busy<.*status=RUNNING">1</a>.*>idle<`).MatchString(page) {
 		t.Errorf("the overview is %s", page)
 	}
-	s.get("/machine?tab=activity&arn="+waiting.Revision.MachineARN).is(http.StatusOK, ">1 here<", "status=RUNNING&amp;state=W")
-	s.get("/machine?tab=activity&arn="+failed.Revision.MachineARN).is(http.StatusOK, ">1 failed<", "status=FAILED&amp;state=F")
+	s.get("/machine?tab=activity&arn="+waiting.Revision.MachineARN).is(http.StatusOK, ">1 here<", "status=RUNNING&state=W")
+	s.get("/machine?tab=activity&arn="+failed.Revision.MachineARN).is(http.StatusOK, ">1 failed<", "status=FAILED&state=F")
 }
 
 func TestPausingResumingAndCapping(t *testing.T) {

@@ -30,7 +30,7 @@ ingress: {enabled: true, host: states.example.com, className: internal, tls: {se
 networkPolicy:
   egress:
     - to: [{podSelector: {}}]
-monitoring: {serviceMonitor: true, labels: {release: prometheus}}
+monitoring: {serviceMonitor: true, dashboard: true, labels: {release: prometheus}}
 sidecars: [{name: proxy, image: "proxy:1", args: [--port=5432]}]
 env: [{name: AWS_REGION, value: eu-west-1}]
 envFrom: [{secretRef: {name: more, optional: true}}]
