@@ -12,6 +12,7 @@ import (
 var consoleMeasurements = []measurement{
 	{[]string{"console/execution"}, (*bench).measureExecutionPage},
 	{[]string{"console/list"}, (*bench).measureListPage},
+	{[]string{"console/overview"}, (*bench).measureOverview},
 }
 
 const pageMilliseconds = 1000
@@ -138,5 +139,34 @@ func (b *bench) measureListPage(ctx context.Context) error {
 		return err
 	}
 	r.note = fmt.Sprintf("a search by state that finds nothing takes %s ms", digits(fruitless))
+	return b.report(r)
+}
+
+func (b *bench) measureOverview(ctx context.Context) error {
+	const machines = 300
+	at, err := b.devSite(ctx)
+	if err != nil {
+		return err
+	}
+	s, err := b.startStocked(ctx, at, b.scaled(storedExecutions))
+	for i := 2; i < machines && err == nil; i++ {
+		_, err = s.createMachine(ctx, standard, ordersDefinition)
+	}
+	if err != nil {
+		return err
+	}
+	list := func(ctx context.Context) error {
+		_, err := s.call(ctx, "ListStateMachines", fields{"maxResults": machines})
+		return err
+	}
+	r := row{name: "console/overview", unit: "ms", target: atMost(pageMilliseconds)}
+	if r.ours, r.baseline, err = b.alternate(ctx, b.period, alone(s.page("", `<th scope="row">`, machines), s.awaitIdle), alone(list, s.awaitIdle)); err != nil {
+		return err
+	}
+	activity, err := alone(s.page("machine?tab=activity&arn="+s.orders, " failed</text>", 1), s.awaitIdle)(ctx, b.period)
+	if err != nil {
+		return err
+	}
+	r.note = fmt.Sprintf("%d machines, of which the baseline lists only the names; a machine's graph of failures takes %s ms", machines, digits(activity))
 	return b.report(r)
 }
