@@ -39,6 +39,8 @@ type attempt struct {
 	releaseSlot func()              // nil until it has a slot
 	memory      *memory.Reservation // which comes with the slot
 
+	next *nextCall
+
 	// everQueued is needed because a v0.1.0 process drops the queue when it writes the checkpoint.
 	everQueued bool
 	// These are as of the last step.
@@ -52,6 +54,13 @@ type attempt struct {
 }
 
 func (at *attempt) call() task.Call { return task.NewCall(at.Generation.Key(), at.info, at.job) }
+
+func (at *attempt) giveUpSlot() {
+	if at.releaseSlot != nil {
+		at.releaseSlot()
+		at.releaseSlot = nil
+	}
+}
 
 func (at *attempt) holdsClaim() bool { return at.needsCall && at.owner == at.nonce }
 
@@ -91,12 +100,7 @@ func (w *Worker) tryToCall(ctx context.Context, at *attempt) (effect Effect, err
 	if isClosed(w.operations.draining) {
 		return Effect{}, task.ErrWorkerStopping
 	}
-	defer func() {
-		if at.releaseSlot != nil {
-			at.releaseSlot()
-			at.releaseSlot = nil
-		}
-	}()
+	defer at.giveUpSlot()
 	// From before the claim, so that no abort goes unheard.
 	aborts := w.engine.store.Subscribe(at.Generation.ExecutionID)
 	defer aborts.Close()
@@ -207,10 +211,17 @@ func (w *Worker) submit(ctx context.Context, at *attempt, effect Effect, aborts 
 			// Asked only now, so that a reply that came while the store was away beats a timeout.
 			if isClosed(sent.returned) && sent.answered {
 				wanted = x.Submitted(at.attemptID(), at.nonce, sent.reply)
+				w.claimNext(x, at)
 			} else if x.Advance(at.Strand); !time.Now().Before(queueAt) && at.ownsIn(x) && at.queue == "" {
 				w.enqueueAwaited(x, at)
 			}
 		})
+	}
+	if next := at.next; next != nil {
+		if at.next = nil; err != nil {
+			next.needsCall = false // if it was claimed all the same, this process is stopping, and another takes it over
+		}
+		effect = w.beginNext(next, effect)
 	}
 	switch {
 	case at.owner != at.nonce:

@@ -44,7 +44,7 @@ func (w *Worker) awaitQuickCall(ctx context.Context, request Request) (effect Ef
 		return w.await(ctx, request, w.call, w.quickLimit(request.Strand))
 	}
 	w.begunEarly.Remove(request.operationKey())
-	if effect, finished, err = op.wait(ctx, quickCall-time.Since(op.began)); finished && effect.After > 0 {
+	if effect, finished, err = op.wait(ctx, w.quickLimit(request.Strand)-time.Since(op.began)); finished && effect.After > 0 {
 		effect.After -= time.Since(op.finishedAt)
 	}
 	return effect, finished, err

@@ -1,11 +1,13 @@
 package engine_test
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/engine"
+	"github.com/stepstead/stepstead/internal/testenv"
 )
 
 const mapsCalls = `{"StartAt":"M","States":{"M":{"Type":"Map","End":true,"ItemProcessor":` + callsOnce + `}}}`
@@ -81,4 +83,40 @@ func TestAWaitAfterACallBegunEarlyCountsFromTheReply(t *testing.T) {
 	if wait := w.callQuickly(f, request); wait.Kind != interp.Sleep || wait.After > most {
 		t.Errorf("the effect is %+v, and should be a sleep of at most %v", wait, most)
 	}
+}
+
+func TestAChainOfTasksTakesOneStepForEach(t *testing.T) {
+	f := newFixture(t)
+	w := f.newWorker(2)
+	_, request := f.schedule("m", `{"StartAt":"T","States":{"T":{"Type":"Task","Resource":"FN:pay","Next":"U"},
+		"U":{"Type":"Task","Resource":"FN:pay","Next":"V"},"V":{"Type":"Task","Resource":"FN:pay","End":true}}}`)
+	var steps atomic.Int32
+	w.AroundSteps(func(commit func() error) error {
+		steps.Add(1)
+		return commit()
+	})
+	w.QueueAfter(time.Hour)
+	ask := func() <-chan engine.Effect {
+		result := make(chan engine.Effect, 1)
+		go func() { result <- w.callQuickly(f, request) }()
+		return result
+	}
+	result := ask()
+	<-f.service.calls
+	testenv.Await(t, "the request to wait", func() bool { return w.IsAsked(request) })
+	f.service.replies <- `1`
+	request.Attempt = (<-result).Attempt
+
+	// U is called before the runtime asks, and so V is not.
+	<-f.service.calls
+	f.service.replies <- `2`
+	testenv.Await(t, "U to end", func() bool { return w.CallsInFlight() == 0 })
+	if got := steps.Load(); got != 3 || len(f.service.calls) > 0 {
+		t.Errorf("two calls took %d steps, and %d more were made", got, len(f.service.calls))
+	}
+	request.Attempt = (<-ask()).Attempt
+	result = ask()
+	<-f.service.calls
+	f.service.replies <- `"paid"`
+	f.wantEnding(<-result, paid)
 }

@@ -19,6 +19,12 @@ func (w *Worker) AroundSteps(around func(commit func() error) error) {
 	}
 }
 
+// IsAsked reports whether a request has begun to wait for its call, which must be in flight.
+func (w *Worker) IsAsked(request Request) bool {
+	op, _ := w.operations.join(request, nil)
+	return op.asked.Load()
+}
+
 func (w *Worker) QueueAfter(d time.Duration) { w.longCall = d }
 
 func (w *Worker) CheckOwnQueue(ctx context.Context) error { return w.checkOwnQueue(ctx) }

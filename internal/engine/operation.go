@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stepstead/stepstead/asl/interp"
@@ -61,6 +62,8 @@ type operationFunc func(context.Context, *operation) (Effect, error)
 type operation struct {
 	request Request
 	began   time.Time
+	// asked says that a request has waited for it.
+	asked atomic.Bool
 	// recheck asks it to take a step, since its attempt may have been aborted.
 	recheck chan struct{}
 	// detached is closed by detach, once no request needs to wait for it.
@@ -76,6 +79,7 @@ type operation struct {
 
 // wait is done if the operation finishes or is detached within the limit.
 func (op *operation) wait(ctx context.Context, limit time.Duration) (effect Effect, done bool, err error) {
+	op.asked.Store(true)
 	select {
 	case <-op.finished:
 	case <-op.detached:
@@ -128,6 +132,18 @@ func (ops *operations) join(request Request, do operationFunc) (*operation, erro
 	if isClosed(ops.draining) {
 		return nil, task.ErrWorkerStopping
 	}
+	return ops.start(request, do), nil
+}
+
+// replace starts an operation that holds its attempt's claim already, even while draining. Only another operation may call it.
+func (ops *operations) replace(request Request, do operationFunc) *operation {
+	ops.mu.Lock()
+	defer ops.mu.Unlock()
+	return ops.start(request, do)
+}
+
+func (ops *operations) start(request Request, do operationFunc) *operation {
+	id := request.Generation.ExecutionID
 	op := &operation{request: request, began: time.Now(), recheck: make(chan struct{}, 1), detached: make(chan struct{}), finished: make(chan struct{})}
 	op.detach = sync.OnceFunc(func() { close(op.detached) })
 	if ops.byExecution[id] == nil {
@@ -138,13 +154,16 @@ func (ops *operations) join(request Request, do operationFunc) (*operation, erro
 		op.effect, op.err = do(ops.lifetime, op)
 		op.finishedAt = time.Now()
 		ops.mu.Lock()
-		if delete(ops.byExecution[id], request.Attempt); len(ops.byExecution[id]) == 0 {
+		if ops.byExecution[id][request.Attempt] == op {
+			delete(ops.byExecution[id], request.Attempt)
+		}
+		if len(ops.byExecution[id]) == 0 {
 			delete(ops.byExecution, id)
 		}
 		ops.mu.Unlock()
 		close(op.finished)
 	})
-	return op, nil
+	return op
 }
 
 // recheckAll has each operation of an execution take a step.
