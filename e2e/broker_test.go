@@ -99,7 +99,7 @@ func TestAKilledWorkerLosesAndDoublesNoMessage(t *testing.T) {
 		copies[body]++
 	}
 	for i, body := range numbers(count) {
-		if sent, unknown := outcomes[i] == "sent", outcomes[i] == interrupted; !(sent && copies[body] == 1 || unknown && copies[body] <= 1) {
+		if right := outcomes[i] == "sent" && copies[body] == 1 || outcomes[i] == interrupted && copies[body] <= 1; !right {
 			t.Errorf("message %s was %s, and the broker has %d of it", body, outcomes[i], copies[body])
 		}
 	}

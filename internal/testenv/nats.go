@@ -24,7 +24,7 @@ func StartNATS(t testing.TB, arguments ...string) *NATS {
 	n := &NATS{t: t, Address: FreeAddress(t), monitor: FreeAddress(t)}
 	host, port, _ := net.SplitHostPort(n.Address)
 	_, monitorPort, _ := net.SplitHostPort(n.monitor)
-	n.arguments = append(arguments, "--addr", host, "--port", port, "--http_port", monitorPort, "--jetstream", "--store_dir", t.TempDir())
+	n.arguments = append([]string{"--addr", host, "--port", port, "--http_port", monitorPort, "--jetstream", "--store_dir", t.TempDir()}, arguments...)
 	n.Start()
 	return n
 }

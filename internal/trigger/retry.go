@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -178,7 +179,8 @@ func (d *Dispatcher) applyRetryPolicy(ctx context.Context, row *store.Delivery, 
 	pause := min(time.Second<<min(retries, 10), longestPause)
 	row.DueAt, row.Failure = now.Add(pause/2+rand.N(pause/2)), asl.NewFailure(failure.Code, failure.Message)
 
-	attributes := map[string]string{"TARGET_ARN": row.TargetARN, "ERROR_CODE": failure.Code, "ERROR_MESSAGE": failure.Message, "RETRY_ATTEMPTS": strconv.Itoa(retries)}
+	oneLine := strings.Join(strings.Fields(failure.Message), " ") // a mapped queue may make it a header
+	attributes := map[string]string{"TARGET_ARN": row.TargetARN, "ERROR_CODE": failure.Code, "ERROR_MESSAGE": oneLine, "RETRY_ATTEMPTS": strconv.Itoa(retries)}
 	switch {
 	case failure.Permanent:
 	case isTargets && retries >= *cmp.Or(v.Target.MaxRetries, new(maxRetries)):

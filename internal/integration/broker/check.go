@@ -34,6 +34,9 @@ func (m *Mapping) refuseOperation(r *request) string {
 	fifo := isFIFO(r.call.Name)
 	switch r.operation() {
 	case "SendMessage", "SendMessageBatch", "Publish", "PublishBatch":
+		if r.PhoneNumber != "" {
+			return "PhoneNumber is not supported there."
+		}
 		if fifo && m.target.NATS == "" && !m.target.Idempotent {
 			return "A FIFO name needs deduplication, which only NATS has. If the consumers drop a repeated " + keyHeader + ", set idempotent in the mapping."
 		}

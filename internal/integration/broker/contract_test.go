@@ -154,19 +154,21 @@ func testKill(t *testing.T, s server, queue string) {
 
 	w.must(sendMessage, queue, `"MessageBody": "last"`)
 	counts := map[string]int{}
-	testenv.Await(t, "the last message", func() bool {
+	testenv.Await(t, "every acknowledged message", func() bool {
 		for got := w.receive(queue); len(got) > 0; got = w.receive(queue) {
 			for _, body := range bodies(got) {
 				counts[body]++
 			}
 			require.Empty(t, w.delete(queue, got...))
 		}
+		for body := range acknowledged.Range {
+			if counts[body.(string)] == 0 {
+				return false
+			}
+		}
 		return counts["last"] > 0
 	})
-	for body := range acknowledged.Range {
-		assert.Equal(t, 1, counts[body.(string)], "copies of message %s", body)
-	}
-	assert.Equal(t, 1, slices.Max(slices.Collect(maps.Values(counts))), "copies of a message whose send failed")
+	assert.Equal(t, 1, slices.Max(slices.Collect(maps.Values(counts))), "copies of a message")
 	assert.Zero(t, counts["never"])
 }
 

@@ -22,6 +22,7 @@ type request struct {
 	Entries                    []entry
 	PublishBatchRequestEntries []entry
 
+	PhoneNumber                          string
 	MaxNumberOfMessages, WaitTimeSeconds int
 }
 

@@ -194,6 +194,7 @@ func TestWhatTheServiceRefusesIsNotSent(t *testing.T) {
 		{sendBatch, "q", `"Entries": ` + entries("MessageBody", half, half), "Sqs.BatchRequestTooLongException", "1048576"},
 		{sendBatch, "q", `"Entries": [{"Id": "a b", "MessageBody": "m"}]`, "Sqs.InvalidBatchEntryIdException", "80"},
 		{sendBatch, "q", `"Entries": [{"Id": "a", "MessageBody": "m"}, {"Id": "a", "MessageBody": "m"}]`, "Sqs.BatchEntryIdsNotDistinctException", "repeated"},
+		{publish, "t", message + `"PhoneNumber": "+15555550100"`, "SNS.InvalidParameterException", "PhoneNumber"},
 		{publish, "t", `"Message": ""`, "SNS.InvalidParameterException", "Empty message"},
 		{publish, "t", message + `"Subject": "a\nb"`, "SNS.InvalidParameterException", "Subject"},
 		{publish, "t", message + `"MessageStructure": "json"`, "SNS.InvalidParameterException", "No default entry"},
