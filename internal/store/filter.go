@@ -111,20 +111,22 @@ func (f *ExecutionFilter) sources(args *arguments) (sources []source) {
 		}
 		return sources
 	}
-	ofStatus, rest := ``, errorsUnindexed
-	if f.Status != "" {
-		ofStatus = ` AND e.status || '' = ` + args.bind(string(f.Status)) // in a form that no index of statuses serves
-	}
+	// In a CASE, a condition leads neither planner to another index, and PostgreSQL does not guess that few rows meet it.
+	indexed, rest := `e.indexed_at = e.changed_at`, errorsUnindexed
 	if f.OfFields {
 		rest = fieldsUnindexed
+	}
+	if f.Status != "" {
+		ofStatus := `e.status = ` + args.bind(string(f.Status))
+		indexed, rest = indexed+` AND `+ofStatus, rest+` AND CASE WHEN `+ofStatus+` THEN TRUE END`
 	}
 	for _, term := range f.Terms {
 		sources = append(sources, source{
 			`search_terms t CROSS JOIN executions e`, // which SQLite joins in this order
-			`t.term = ` + args.bind(int64(term)) + ` AND e.id = t.execution_id AND e.indexed_at = e.changed_at` + ofStatus, `t.changed_at`, `t.execution_id`,
+			`t.term = ` + args.bind(int64(term)) + ` AND e.id = t.execution_id AND CASE WHEN ` + indexed + ` THEN TRUE END`, `t.changed_at`, `t.execution_id`,
 		})
 	}
-	return append(sources, source{table, rest + ofStatus, `e.changed_at`, `e.id`})
+	return append(sources, source{table, rest, `e.changed_at`, `e.id`})
 }
 
 func (f *ExecutionFilter) statuses() []interp.Status {

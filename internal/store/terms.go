@@ -155,7 +155,7 @@ func (s *Store) SaveTerms(ctx context.Context, machineID, fields string, entries
 			locked = append(locked, byID[id])
 			return err
 		}, `
-			SELECT id FROM executions WHERE id = $1 AND changed_at = $2 AND status || '' = $3 AND generation = $4 AND indexed_at <> $2
+			SELECT id FROM executions WHERE id = $1 AND changed_at = $2 AND status = $3 AND generation = $4 AND indexed_at <> $2
 			FOR NO KEY UPDATE SKIP LOCKED`, argLists)
 		for ; saved < len(locked) && err == nil; saved++ {
 			err = tx.saveTerms(locked[saved])
