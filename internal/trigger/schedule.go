@@ -96,11 +96,11 @@ var plainName = regexp.MustCompile(`^[\w-]{0,80}$`)
 // asStart turns a request to StartExecution into a delivery to the machine, which is made exactly once.
 // Any request that it leaves either has a name, and so is not carried out twice, or is for the API to refuse.
 func (v Delivery) asStart() Delivery {
-	var request struct{ StateMachineArn, Name, Input string } //nolint:revive,staticcheck // AWS's spelling
+	var request struct{ StateMachineARN, Name, Input string }
 	err := json.Unmarshal([]byte(v.Payload), &request, lenient, json.MatchCaseInsensitiveNames(true))
-	if err == nil && plainName.MatchString(request.Name) && (Target{ARN: request.StateMachineArn}).Kind() == ToMachine &&
-		store.ScopeOf(request.StateMachineArn) == store.ScopeOf(v.Cause.TriggerARN) {
-		v.Target.ARN, v.Name, v.Payload = request.StateMachineArn, request.Name, request.Input
+	if err == nil && plainName.MatchString(request.Name) && (Target{ARN: request.StateMachineARN}).Kind() == ToMachine &&
+		store.ScopeOf(request.StateMachineARN) == store.ScopeOf(v.Cause.TriggerARN) {
+		v.Target.ARN, v.Name, v.Payload = request.StateMachineARN, request.Name, request.Input
 	}
 	return v
 }

@@ -24,11 +24,12 @@ type group struct {
 	divided    indexField
 }
 
+// A candidate is one alternative of a pattern.
 type candidate struct {
-	alternative
-	pattern int
-	unused  []*condition // those that it can still be filed under
-	copies  int
+	pattern  *Pattern
+	position int
+	unused   []*condition // those that it can still be filed under
+	copies   int
 }
 
 // An indexField has the groups that an event leads to by what it has at one path.
@@ -52,7 +53,7 @@ func NewIndex(patterns []*Pattern) *Index {
 			keyed := slices.DeleteFunc(slices.Clone(a), func(c *condition) bool {
 				return c.mayBeAbsent || slices.ContainsFunc(c.tests, func(t test) bool { return t.key.kind == kindNone })
 			})
-			index.root.candidates = append(index.root.candidates, candidate{a, i, keyed, len(p.alternatives)})
+			index.root.candidates = append(index.root.candidates, candidate{p, i, keyed, len(p.alternatives)})
 		}
 	}
 	index.root.divide()
@@ -130,13 +131,14 @@ func foldedKey(text string) value {
 // Match returns the positions of the patterns that the event meets, in order.
 func (x *Index) Match(event *Event) []int {
 	s := x.search(event)
+	maps.DeleteFunc(s.met, func(_ int, met bool) bool { return !met })
 	return slices.Sorted(maps.Keys(s.met))
 }
 
 type search struct {
 	event   *Event
 	visited map[*group]bool
-	met     map[int]bool
+	met     map[int]bool // has each pattern that was tried
 }
 
 func (x *Index) search(event *Event) search {
@@ -151,8 +153,8 @@ func (s search) visit(g *group) {
 	}
 	s.visited[g] = true
 	for _, c := range g.candidates {
-		if !s.met[c.pattern] && c.matches(s.event) {
-			s.met[c.pattern] = true
+		if _, tried := s.met[c.position]; !tried {
+			s.met[c.position] = c.pattern.Matches(s.event)
 		}
 	}
 	s.follow(&g.divided, &s.event.root)

@@ -59,7 +59,7 @@ func (p *parser) operator(name string, c *condition) (err error) {
 			err = fmt.Errorf("%s match pattern must be a string", name)
 		}
 	}
-	c.tests = append(c.tests, t)
+	c.add(t)
 	return err
 }
 
@@ -108,7 +108,7 @@ func (p *parser) anythingBut() (test, error) {
 		if len(excluded.tests) > 0 && excluded.tests[0].key.kind != v.kind {
 			return errors.New("Inside anything but list, either all values are number or string, mixed type is not supported")
 		}
-		excluded.tests = append(excluded.tests, equals(v))
+		excluded.add(equals(v))
 		return nil
 	}
 	excludeBy := func(name string) error {
@@ -124,7 +124,7 @@ func (p *parser) anythingBut() (test, error) {
 				return errors.New("Null prefix/suffix not allowed")
 			}
 			t, err := textTest(name, v.text)
-			excluded.tests = append(excluded.tests, t)
+			excluded.add(t)
 			return err
 		})
 	}

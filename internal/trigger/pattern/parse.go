@@ -22,7 +22,7 @@ func Parse(text string) (*Pattern, error) {
 	if err != nil {
 		return nil, fmt.Errorf("Event pattern is not valid. Reason: %w", err)
 	}
-	return &Pattern{alternatives}, nil
+	return newPattern(alternatives), nil
 }
 
 func parse(text string) ([]alternative, error) {
@@ -121,7 +121,7 @@ func (p *parser) condition(path []string, alternatives []alternative) error {
 				return err
 			}
 		default:
-			c.tests = append(c.tests, equals(valueOf(token)))
+			c.add(equals(valueOf(token)))
 		}
 	}
 	for i, a := range alternatives {

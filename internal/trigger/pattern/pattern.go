@@ -12,9 +12,24 @@ import (
 )
 
 // A Pattern is safe for concurrent use.
-type Pattern struct{ alternatives []alternative }
+type Pattern struct {
+	alternatives []alternative
+	all          alternativeSet
+	root         patternField
+}
 
-// An alternative's conditions are sorted by path, so those on one object stand together.
+func newPattern(alternatives []alternative) *Pattern {
+	p := &Pattern{alternatives: alternatives}
+	for i, a := range alternatives {
+		p.all.add(i)
+		for _, c := range a {
+			p.root.add(c, i)
+		}
+	}
+	return p
+}
+
+// An alternative's conditions are sorted by path.
 type alternative []*condition
 
 // A condition is met if any value of the field passes any test.
@@ -22,80 +37,27 @@ type condition struct {
 	path        []string
 	tests       []test
 	mayBeAbsent bool
+
+	// These are the tests again, so that a long list of plain values costs one look-up.
+	plain  map[value]bool
+	others []test
+}
+
+func (c *condition) add(t test) {
+	c.tests = append(c.tests, t)
+	switch t.key.kind {
+	case kindString, kindNumber, kindLiteral:
+		if c.plain == nil {
+			c.plain = map[value]bool{}
+		}
+		c.plain[t.key] = true
+	default:
+		c.others = append(c.others, t)
+	}
 }
 
 func (c *condition) accepts(v value) bool {
-	return slices.ContainsFunc(c.tests, func(t test) bool { return t.passes(v) })
-}
-
-// Matches reports whether the event meets the pattern.
-func (p *Pattern) Matches(event *Event) bool {
-	return slices.ContainsFunc(p.alternatives, func(a alternative) bool { return a.matches(event) })
-}
-
-func (a alternative) matches(event *Event) bool { return a.checkMembers(&event.root, 0) != unmet }
-
-type outcome int
-
-const (
-	unmet outcome = iota
-	metByAbsence
-	metByValue
-)
-
-// checkField checks conditions whose paths all lead through the field, which is at the given depth.
-func (a alternative) checkField(f *field, depth int) outcome {
-	if len(a[0].path) > depth {
-		return a.checkObjects(f, depth)
-	}
-	result := unmet
-	switch {
-	case slices.ContainsFunc(f.values, a[0].accepts):
-		result = metByValue
-	case len(f.values) == 0 && a[0].mayBeAbsent:
-		result = metByAbsence
-	}
-	if len(a) > 1 {
-		return both(result, a[1:].checkObjects(f, depth))
-	}
-	return result
-}
-
-// checkObjects looks for one object of the field that meets all the conditions. As in AWS, conditions
-// that are met only by absence must be met by every object of an array.
-func (a alternative) checkObjects(f *field, depth int) outcome {
-	result := a.checkMembers(f, depth)
-	if result == metByValue {
-		return result
-	}
-	for _, element := range f.elements {
-		found := a.checkMembers(element, depth)
-		if found == metByValue {
-			return found
-		}
-		result = min(result, found)
-	}
-	return result
-}
-
-func (a alternative) checkMembers(object *field, depth int) outcome {
-	result := metByAbsence
-	for len(a) > 0 && result != unmet {
-		name, n := a[0].path[depth], 1
-		for n < len(a) && a[n].path[depth] == name {
-			n++
-		}
-		result = both(result, a[:n].checkField(object.member(name), depth+1))
-		a = a[n:]
-	}
-	return result
-}
-
-func both(a, b outcome) outcome {
-	if a == unmet || b == unmet {
-		return unmet
-	}
-	return max(a, b)
+	return c.plain[v] || slices.ContainsFunc(c.others, func(t test) bool { return t.passes(v) })
 }
 
 // CouldMatch reports whether some event with this source and detail-type might meet the pattern.

@@ -161,3 +161,16 @@ func TestWhatAPatternCouldMatch(t *testing.T) {
 		assert.Equal(t, c.values, values, c.pattern)
 	}
 }
+
+func TestAConditionIsCheckedOnceForAllCombinations(t *testing.T) {
+	var ors []string
+	for _, name := range "cdefghijk" {
+		ors = append(ors, strings.ReplaceAll(`"$or":[{"N1":[1]},{"N2":[1]}]`, "N", string(name)))
+	}
+	p := mustParse(t, `{"a":[{"exists":true}],`+strings.Join(ors, ",")+`}`)
+	require.Len(t, p.alternatives, 512)
+	checks := 0
+	p.alternatives[0].on("a").others[0].passes = func(value) bool { checks++; return true }
+	assert.True(t, p.Matches(mustParseEvent(t, `{"a":1,"c2":1,"d2":1,"e2":1,"f2":1,"g2":1,"h2":1,"i2":1,"j2":1,"k2":1}`)))
+	assert.Equal(t, 1, checks)
+}
