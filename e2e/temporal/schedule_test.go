@@ -22,8 +22,8 @@ func TestATimerFiresASchedule(t *testing.T) {
 	saved, err := e.store.CreateMachine(ctx, enginetest.NewCreation("scheduled", `{"StartAt":"Done","States":{"Done":{"Type":"Succeed"}}}`))
 	check(t, err)
 
-	// scheduleSoon returns once a worker has set the timer.
-	scheduleSoon := func(name string) (timerID string) {
+	// scheduleSoon returns once a worker has set a timer. That is the one for "at once" if the worker was slow.
+	scheduleSoon := func(name string) (timer time.Time) {
 		at := time.Now().UTC().Add(4 * time.Second).Truncate(time.Second)
 		record := store.Trigger{ARN: "arn:aws:scheduler:us-east-1:123456789012:schedule/default/" + name, Kind: store.Schedule, Enabled: true}
 		record.Spec, err = json.Marshal(trigger.Schedule{
@@ -34,10 +34,14 @@ func TestATimerFiresASchedule(t *testing.T) {
 		check(t, trigger.SetNextFiring(&record, store.Trigger{}, time.Now()))
 		check(t, e.store.Write(ctx, func(tx *store.Tx) error { return tx.InsertTrigger(&record, nil) }))
 		testenv.Await(t, "the timer to be set", func() bool {
-			_, err := e.temporal.DescribeWorkflowExecution(ctx, runtime.TimerID(at), "")
-			return err == nil
+			for _, timer = range []time.Time{at, {}} {
+				if _, err := e.temporal.DescribeWorkflowExecution(ctx, runtime.TimerID(timer), ""); err == nil {
+					return true
+				}
+			}
+			return false
 		})
-		return runtime.TimerID(at)
+		return timer
 	}
 	awaitExecutions := func(want int) {
 		testenv.Await(t, "the schedule to start its machine", func() bool {
@@ -47,10 +51,10 @@ func TestATimerFiresASchedule(t *testing.T) {
 		})
 	}
 
-	timerID := scheduleSoon("on-time")
+	timer := scheduleSoon("on-time")
 	awaitExecutions(1)
-	e.keep([]*historypb.History{e.awaitSealed(timerID, "")})
+	e.keep([]*historypb.History{e.awaitSealed(runtime.TimerID(timer), "")})
 
-	check(t, e.temporal.TerminateWorkflow(ctx, scheduleSoon("lost"), "", "as if Temporal had lost it"))
+	check(t, runtime.CancelTimer(ctx, scheduleSoon("lost"))) // as if Temporal had lost it
 	awaitExecutions(2)
 }
