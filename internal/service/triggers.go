@@ -13,7 +13,10 @@ func (s *Service) makeTriggers(ctx context.Context) error {
 		Engine: s.Engine, Express: s.express, Buses: s.buses, Caller: s.caller, Checker: &s.integrations,
 		Limits: s.options.Config.Limits(), Observe: s.telemetry.Delivery, Logger: s.options.Logger,
 	})
-	s.onStop(s.triggers.SaveFirings)
+	s.onStop(func(grace context.Context) error {
+		_ = s.triggers.SaveFirings(grace) // they are only shown, so losing them is no reason to fail
+		return nil
+	})
 	s.every(ctx, time.Second, "save the triggers' last firings", s.triggers.SaveFirings)
 	return nil
 }
