@@ -15,6 +15,7 @@ import (
 	"github.com/stepstead/stepstead/internal/api"
 	"github.com/stepstead/stepstead/internal/api/apitest"
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/testenv"
 )
@@ -208,4 +209,32 @@ func TestABulkActionKeepsItsRateOnTwoServersAndCanBeCancelled(t *testing.T) {
 	wantReport(t, confirm(t, s, count(t, s, wire.CreateBulkActionInput{Action: wire.BulkRerun})), "DONE 2+0/2", nil)
 	wantReport(t, must(wire.CancelBulkAction.Call(t.Context(), s, wire.BulkActionInput{ID: slow.ID})), "CANCELLED 1+0/3", nil)
 	wantEqual(t, "still failed", names(t, s, wire.Search{Status: "FAILED"}), "order-2 order-1")
+}
+
+func TestABulkActionDoesNotGoOnInARestoredStore(t *testing.T) {
+	s := newService(t)
+	s.runBulkActions()
+	s.run(s.create("orders", misreads), "a")
+	a := count(t, s, wire.CreateBulkActionInput{Action: wire.BulkRerun})
+	wantEqual(t, "error of a restart", s.store.Write(t.Context(), func(tx *store.Tx) error { return tx.InsertRestart("") }), nil)
+	must(wire.ConfirmBulkAction.Call(t.Context(), s, wire.BulkActionInput{ID: a.ID}))
+	wantReport(t, awaitBulk(t, s, a.ID, func(a wire.BulkAction) bool { return strings.Contains(a.Problem, "restarted") }), "RUNNING 0+0/1", nil)
+
+	must(engine.Recovery{Engine: s.engine}.AfterStore(t.Context()))
+	wantReport(t, awaitBulk(t, s, a.ID, isIdle), "FAILED 0+0/1", nil)
+	wantReport(t, confirm(t, s, count(t, s, wire.CreateBulkActionInput{Action: wire.BulkRerun})), "DONE 1+0/1", nil)
+}
+
+func TestABulkActionExpires(t *testing.T) {
+	s := newService(t)
+	s.runBulkActions()
+	count(t, s, wire.CreateBulkActionInput{Action: wire.BulkStop})
+	id, dueAt, err := s.store.NextBulkAction(t.Context())
+	if err != nil || time.Until(dueAt) > time.Hour || !must(s.store.ClaimBulkAction(t.Context(), id, dueAt, time.Now())) {
+		t.Fatalf("it is due at %v: %v", dueAt, err)
+	}
+	testenv.Await(t, "its deletion", func() bool {
+		return failure(wire.DescribeBulkAction.Call(t.Context(), s, wire.DescribeBulkActionInput{ID: id})) != nil
+	})
+	wantRefusal(t, failure(wire.ConfirmBulkAction.Call(t.Context(), s, wire.BulkActionInput{ID: id})), "ResourceNotFound", "kept for an hour")
 }

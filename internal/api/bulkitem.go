@@ -58,19 +58,17 @@ func (c *call) actOnSome(ctx context.Context, t *turn) error {
 	_ = acting.Wait() // each has its own error
 
 	for i, item := range items {
-		refusal, refused := errors.AsType[*wire.Error](errs[i])
-		if errs[i] != nil && !refused {
-			refusal = explainFault(errs[i])
-		}
-		switch {
-		case errs[i] == nil:
+		if errs[i] == nil {
 			a.Done, t.done = a.Done+1, append(t.done, item.Ordinal)
-		case !isTemporary(refusal) || (refusal.Status == http.StatusInternalServerError && a.Stalls >= maxStalls):
-			item.Reason = c.reasonToKeep(ctx, item, refusal)
-			a.Skipped, t.saved = a.Skipped+1, append(t.saved, item)
-		default:
-			a.Problem = refusal.Message
+			continue
 		}
+		refusal := c.refusalOf(errs[i])
+		if givenUp := refusal.Status == http.StatusInternalServerError && a.Stalls >= maxStalls; isTemporary(refusal) && !givenUp {
+			a.Problem = refusal.Message
+			continue
+		}
+		item.Reason = c.reasonToKeep(ctx, item, refusal)
+		a.Skipped, t.saved = a.Skipped+1, append(t.saved, item)
 	}
 	if a.Stalls++; a.Problem == "" {
 		a.Stalls = 0

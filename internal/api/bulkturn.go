@@ -1,15 +1,20 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"net/http"
 	"time"
 
+	"go.uber.org/zap"
+
+	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/chore"
+	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/store"
 )
 
@@ -70,12 +75,12 @@ func (s *Server) takeTurn(ctx context.Context, id string, dueAt time.Time) error
 		return err
 	}
 	a, err := store.WithKeys(ctx, s.store, func(q store.Reader) (bulkAction, error) { return decodeBulkAction(q.BulkAction(id)) })
-	t := turn{after: a, next: time.Now()}
-	if err == nil && a.Status.Busy() {
-		err = s.work(ctx, &t)
-	}
 	if err != nil {
 		return ignoreNotFound(err)
+	}
+	t := turn{after: a, next: time.Now()}
+	if a.Status.Busy() {
+		s.work(ctx, &t)
 	}
 	// A server that is stopping still saves its turn, so that no other need wait for its claim.
 	return ignoreNotFound(s.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
@@ -108,24 +113,43 @@ func (t turn) save(tx *store.Tx) (err error) {
 }
 
 // work counts or acts. A refusal of the action as a whole makes it fail, unless that is temporary.
-func (s *Server) work(ctx context.Context, t *turn) error {
+func (s *Server) work(ctx context.Context, t *turn) {
+	t.after.Problem = ""
 	creator, err := s.creatorOf(&t.after)
-	if t.after.Problem = ""; err == nil && t.after.Status == wire.BulkCounting {
+	switch err = cmp.Or(err, s.checkNothingLost(ctx, &t.after)); {
+	case err == nil && t.after.Status == wire.BulkCounting:
 		err = creator.count(ctx, t)
-	} else if err == nil {
+	case err == nil:
 		err = creator.actOnSome(ctx, t)
 	}
-	refusal, refused := errors.AsType[*wire.Error](err)
-	switch {
-	case !refused:
-		return err
-	case isTemporary(refusal):
-		t.next = time.Now().Add(bulkPoll)
-	default:
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	refusal := s.refusalOf(err)
+	if t.after.Problem, t.next = refusal.Message, time.Now().Add(bulkPoll); !isTemporary(refusal) {
 		t.after.Status = wire.BulkFailed
 	}
-	t.after.Problem = refusal.Message
-	return nil
+}
+
+// checkNothingLost keeps an action from going on in a database that has gone back in time, where it would repeat what it has done.
+func (s *Server) checkNothingLost(ctx context.Context, a *bulkAction) error {
+	if restarts, err := s.store.Read(ctx).Restarts(); err != nil || len(restarts) > 0 {
+		return explain(cmp.Or(err, engine.ErrHeld), arn.ARN{})
+	}
+	lostUntil, err := s.store.Read(ctx).LostUntil()
+	if err == nil && !a.CreatedAt.After(lostUntil) {
+		return refuse("ConflictException", "The database has been restored, so it may have acted on more executions than it has counted as done")
+	}
+	return err
+}
+
+// refusalOf logs a fault of the server, and returns what a caller is told of it.
+func (s *Server) refusalOf(err error) *wire.Error {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		return refusal
+	}
+	s.options.Logger.Warn("a bulk action met a fault", zap.Error(err))
+	return explainFault(err)
 }
 
 func isTemporary(refusal *wire.Error) bool {
