@@ -21,7 +21,7 @@ func TestFindMachinesListsOnlyWhatAPolicySinglesOut(t *testing.T) {
 			body, _, err := s.post(string(wire.FindMachines), string(must(json.Marshal(in))), signedBy(key))
 			wantEqual(t, "error", err, nil)
 			var out wire.FindMachinesOutput
-			wantEqual(t, "error", json.Unmarshal([]byte(body), &out), nil)
+			wantEqual(t, "error", json.Unmarshal(body, &out), nil)
 			wantEqual(t, "limited", out.Limited, key != admin)
 			names = append(names, pluck(out.Machines, func(m wire.Machine) string { return m.Name })...)
 			if in.NextToken = out.NextToken; in.NextToken == "" {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -124,6 +125,11 @@ func (r *request) showExecutions() error {
 		return r.redirect(link(executionPath, "arn", name))
 	}
 	s, err := r.search("")
+	// The navigation offers this page to every key, so one that may list nothing gets an empty list and no error.
+	if refused, ok := errors.AsType[*wire.Error](err); ok && refused.Code == "AccessDeniedException" && s.Query == (wire.Search{Status: s.Query.Status}) {
+		s.Refused = false
+		return r.show("executions.html", &executionsPage{frame{Title: "Executions", Section: "executions"}, s})
+	}
 	p := &executionsPage{frame{Title: "Executions", Section: "executions", Refresh: s.refresh()}, s}
 	return r.showAgain("executions.html", p, err)
 }

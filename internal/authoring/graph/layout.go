@@ -16,6 +16,7 @@ import (
 const (
 	nameFont, smallFont = 13, 11
 	lineHeight          = 16
+	boldWidening        = 1.1
 
 	cardHeight, cardMinWidth, cardMaxWidth = 48, 168, 280
 	cardTextLeft, cardTextRight            = 46, 14
@@ -101,7 +102,7 @@ func newCard(s *State) (*card, error) {
 	widest := textWidth(c.Caption, smallFont)
 	for i, text := range wrap(shorten(printable(s.Name), 80), nameFont, textRoom) {
 		c.Lines = append(c.Lines, line{text, float64(36 + i*lineHeight)})
-		widest = max(widest, textWidth(text, nameFont))
+		widest = max(widest, boldWidening*textWidth(text, nameFont))
 	}
 	c.Header = float64(cardHeight + (len(c.Lines)-1)*lineHeight)
 	c.Width, c.Height = max(cardMinWidth, 2*math.Ceil((cardTextLeft+widest+cardTextRight)/2)), c.Header

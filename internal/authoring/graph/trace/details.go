@@ -75,11 +75,11 @@ func (v *Visit) EntryEvents() []int64 {
 // Describe returns lines of text for a visit: its state and outcome, its input, and each variable
 // that it could read. It needs the [Visit.EntryEvents].
 func (d Details) Describe(v *Visit) []string {
-	heading := v.State
+	place := []string{v.State}
 	for _, w := range v.Strand.Path() {
-		heading += fmt.Sprintf(", %s of %s", strings.ToLower(w.Title()), w.Owner.State)
+		place = append(place, strings.ToLower(w.Title())+" of "+w.Owner.State)
 	}
-	lines := []string{strings.TrimSuffix(fmt.Sprintf("%s: %s %s", heading, v.Outcome, v.Failure.Error), " ")}
+	lines := []string{strings.TrimSuffix(fmt.Sprintf("%s: %s %s", strings.Join(place, ", "), v.Outcome, v.Failure.Error), " ")}
 	add := func(name, text string) {
 		if parsed, err := value.Parse(text); err == nil {
 			text = value.Format(parsed) // on one line
