@@ -191,6 +191,22 @@ func TestAPausedMachine(t *testing.T) {
 		f.wantCallOf(arn)
 		f.wantEnding(f.awaitWakeUp(w, request), paid)
 	})
+	t.Run("uses up no turn of a rate", func(t *testing.T) {
+		f := newFixture(t)
+		limit := task.Limit{Rate: task.Rate{Interval: time.Hour}}
+		queuing := f.newWorker(1)
+		queuing.Limiter = f.NewLimiter(queuing.WorkerID, oneLimit(limit))
+		_, first := f.schedule("m", callsOnce)
+		<-queuing.call(first)
+		otherARN, second := f.schedule("other", callsOnce)
+		<-queuing.call(second)
+		f.setPaused("m", true)
+		f.limitedWorker(limit)
+		f.wantCallOf(otherARN)
+		if holdups := f.holdups(first); len(holdups) != 1 || holdups[0].Reason != engine.NeedsResume {
+			t.Errorf("the holdups are %+v", holdups)
+		}
+	})
 	t.Run("makes none when it is deleted", func(t *testing.T) {
 		f := newFixture(t)
 		w := f.run(f.newWorker(1))

@@ -47,7 +47,7 @@ type Limiter struct {
 	mu sync.Mutex
 	// local has the limits that this process uses, or whose row may still say so.
 	local map[string]*localUsage
-	// callQueued is nil unless the process is a worker that takes new calls. It must release the permit.
+	// callQueued is nil unless the process is a worker that takes new calls. It must release the permit, if there is one.
 	callQueued func(queue string, entry store.QueueEntry, p *Permit)
 }
 
@@ -134,6 +134,9 @@ func (l *Limiter) serve(ctx context.Context, name string) (pause time.Duration, 
 		return 0, err
 	}
 	l.handOut(name, t)
+	if len(t.paused) > 0 {
+		return takePause, nil
+	}
 	if untilNext := t.nextCall.Sub(s.Now()) - grantAhead; t.interval > 0 && t.nextCall.After(t.now.Add(grantAhead)) {
 		return min(untilNext, recheck), nil
 	}
@@ -191,6 +194,9 @@ func (l *Limiter) handOut(name string, t *turn) {
 		} else if w != nil && w.granted == nil && l.callQueued != nil {
 			l.callQueued(limitQueue(name), w.entry, l.newPermit(name, w.since, t.beginning(i)))
 		}
+	}
+	for i := 0; i < len(t.paused) && l.callQueued != nil; i++ {
+		l.callQueued(limitQueue(name), t.paused[i], nil)
 	}
 	if own.held == 0 && len(own.waiting) == 0 && t.usage == (store.Usage{}) {
 		delete(l.local, name)

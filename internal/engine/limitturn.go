@@ -19,6 +19,8 @@ type turn struct {
 	chosen              []*waiter
 	firstCall, nextCall time.Time
 	interval            time.Duration
+	// paused are the attempts of paused machines, which must leave the line without using up its turns.
+	paused []store.QueueEntry
 	// stored is the process's usage in the store, and usage what it is to become.
 	stored, usage store.Usage
 }
@@ -53,7 +55,11 @@ func (t *turn) room(limit task.Limit, nextCall time.Time, held int, others map[s
 func (t *turn) choose(room int, own localUsage, queued []store.QueueEntry, isWorker bool, others map[string]store.Usage) {
 	line := slices.Clone(own.waiting[:min(room, len(own.waiting))])
 	for _, entry := range queued {
-		line = append(line, &waiter{since: entry.Since, entry: entry})
+		if entry.Paused && isWorker {
+			t.paused = append(t.paused, entry)
+		} else {
+			line = append(line, &waiter{since: entry.Since, entry: entry})
+		}
 	}
 	slices.SortStableFunc(line, func(a, b *waiter) int { return a.since.Compare(b.since) })
 	for ahead, w := range line {

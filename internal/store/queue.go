@@ -60,15 +60,18 @@ type QueueEntry struct {
 	Generation Generation
 	Strand     interp.StrandID
 	Since      time.Time
+	// Paused says that its machine is.
+	Paused bool
 }
 
 // QueueEntries returns the oldest entries of a queue.
 func (q Reader) QueueEntries(queue string, limit int) ([]QueueEntry, error) {
 	return collect(q.querier, func(row scanner) (e QueueEntry, err error) {
-		err = row.Scan(&e.Generation.ExecutionID, &e.Generation.Redrives, &e.Generation.Epoch, &e.Strand.FanOut, &e.Strand.Lane, (*micros)(&e.Since))
+		err = row.Scan(&e.Generation.ExecutionID, &e.Generation.Redrives, &e.Generation.Epoch, &e.Strand.FanOut, &e.Strand.Lane, (*micros)(&e.Since), &e.Paused)
 		return e, err
 	}, `
-		SELECT e.id, e.generation, e.epoch, c.fan_out, c.lane, c.written_at FROM checkpoints c JOIN executions e ON e.id = c.execution_id
+		SELECT e.id, e.generation, e.epoch, c.fan_out, c.lane, c.written_at, EXISTS (SELECT 1 FROM machines WHERE id = e.machine_id AND `+isPaused+`)
+		FROM checkpoints c JOIN executions e ON e.id = c.execution_id
 		WHERE `+queued+` ORDER BY c.written_at LIMIT $3`, queue, micros(q.store.Now()), limit)
 }
 
