@@ -69,13 +69,17 @@ func (c *call) summarizeMachines(ctx context.Context, in wire.SummarizeInput) (o
 	if len(in.Names) > wire.MaxPageSize {
 		return out, invalid("names may have at most %d members", wire.MaxPageSize)
 	}
+	if in.ByState && len(in.Names) != 1 {
+		return out, invalid("byState needs exactly one name")
+	}
 	var allowed []string
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(in.Names))) {
 		if machineARN := c.arn(arn.StateMachine, name).String(); checkName(name) == nil && c.denial("ListExecutions", machineARN) == nil {
 			allowed = append(allowed, machineARN)
 		}
 	}
-	overviews, err := c.store.Read(ctx).Overviews(allowed, c.store.Now().Add(-wire.SummaryPeriod), timedExecutions)
+	reader, since := c.store.Read(ctx), c.store.Now().Add(-wire.SummaryPeriod)
+	overviews, err := reader.Overviews(allowed, since, timedExecutions)
 	out.Machines = each(overviews, func(o store.Overview) wire.MachineSummary {
 		m := wire.MachineSummary{ARN: o.ARN, Name: o.Name, Type: o.Type, Flow: wire.Flow(o.Flow), Running: o.Running, Queued: o.Queued, Failed: o.Failed}
 		if n := len(o.Durations); n > 0 && o.Type == store.Standard {
@@ -83,5 +87,10 @@ func (c *call) summarizeMachines(ctx context.Context, in wire.SummarizeInput) (o
 		}
 		return m
 	})
+	if err != nil || !in.ByState || len(overviews) == 0 {
+		return out, err
+	}
+	counts, err := reader.StateCounts(overviews[0].ID, since)
+	out.Machines[0].States = each(counts, func(count store.StateCount) wire.StateCount { return wire.StateCount(count) })
 	return out, err
 }

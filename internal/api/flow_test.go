@@ -58,6 +58,10 @@ func TestASummaryHasOnlyWhatItsCallerMayList(t *testing.T) {
 		})
 	}
 	wantEqual(t, "all", summarize(admin), []counts{{"orders", 1, 1, 1, 0, true}, {"refunds", 0, 0, 0, 1, false}})
+	for name, want := range map[string][]wire.StateCount{"orders": {{State: "Done", Running: 1}}, "refunds": {{State: "Charge", Failed: 1}}} {
+		out := must(extend(s, wire.SummarizeMachines, wire.SummarizeInput{Names: []string{name}, ByState: true}, admin))
+		wantEqual(t, "the states of "+name, out.Machines[0].States, want)
+	}
 	wantEqual(t, "one machine's", summarize(key), []counts{{"orders", 1, 1, 1, 0, true}})
 }
 

@@ -9,11 +9,11 @@ import (
 )
 
 // summaryOf returns nil for a version, and to a caller who may not list the machine's executions.
-func (r *request) summaryOf(m wire.Machine) (*wire.MachineSummary, error) {
+func (r *request) summaryOf(m wire.Machine, byState bool) (*wire.MachineSummary, error) {
 	if arn.Of(m.ARN).Qualifier() != "" {
 		return nil, nil //nolint:nilnil // the page leaves it out
 	}
-	out, err := call(r, wire.SummarizeMachines, wire.SummarizeInput{Names: []string{m.Name}})
+	out, err := call(r, wire.SummarizeMachines, wire.SummarizeInput{Names: []string{m.Name}, ByState: byState})
 	if len(out.Machines) == 0 {
 		return nil, err
 	}

@@ -41,7 +41,6 @@ type machinePage struct {
 	Tab     string
 
 	Search search
-	Counts stateCounts
 
 	Canvas canvas
 	// Source is the definition of the State that is selected, or else of the machine.
@@ -70,7 +69,7 @@ func (r *request) machineNamed(machineARN string, included wire.IncludedData) (w
 // tabsOf returns the tabs of a machine that the caller may open. The first is the usual one.
 func (r *request) tabsOf(m wire.Machine) (tabs []string) {
 	if r.may("ListExecutions", m.ARN) {
-		if tabs = append(tabs, "executions"); m.Definition != "" {
+		if tabs = append(tabs, "executions"); m.Definition != "" && arn.Of(m.ARN).Qualifier() == "" {
 			tabs = append(tabs, "activity")
 		}
 	}
@@ -95,7 +94,7 @@ func (r *request) showMachine() error {
 	if len(p.Tabs) > 0 {
 		p.Tab = p.Tabs[max(slices.Index(p.Tabs, r.param("tab")), 0)]
 	}
-	if p.Summary, err = r.summaryOf(m); err != nil {
+	if p.Summary, err = r.summaryOf(m, p.Tab == "activity"); err != nil {
 		return err
 	}
 	switch p.Tab {

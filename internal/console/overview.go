@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/authoring/graph"
 )
@@ -39,61 +38,17 @@ func (r *request) summarize(machines []wire.Machine) ([]machineRow, error) {
 	return rows, err
 }
 
-// stateCounts says in which states a machine's executions are, and in which they have failed lately.
-type stateCounts struct {
-	States []stateCount
-	// Partial says that there are too many to count at once, so only the newest are.
-	Partial bool
-}
-
-type stateCount struct {
-	Name            string
-	Running, Failed int
-}
-
-func (r *request) countByState(machineARN string) (counts stateCounts, err error) {
-	byName := map[string]stateCount{}
-	for _, search := range []wire.Search{
-		{Machine: machineARN, Status: string(interp.Failed), Since: r.options.Now().Add(-wire.SummaryPeriod)},
-		{Machine: machineARN, Status: string(interp.Running)},
-	} {
-		found, err := call(r, wire.FindExecutions, wire.FindExecutionsInput{Search: search, GroupBy: wire.ByState})
-		if err != nil {
-			return counts, err
-		}
-		counts.Partial = counts.Partial || found.NextToken != ""
-		for _, group := range found.Groups {
-			count := byName[group.Value]
-			if count.Name = group.Value; search.Status == string(interp.Failed) {
-				count.Failed += group.Count
-			} else {
-				count.Running += group.Count
-			}
-			byName[group.Value] = count
-		}
-	}
-	for name, count := range byName {
-		if name != "" { // an execution can fail outside any state
-			counts.States = append(counts.States, count)
-		}
-	}
-	slices.SortFunc(counts.States, func(a, b stateCount) int {
-		return cmp.Or(b.Failed-a.Failed, b.Running-a.Running, cmp.Compare(a.Name, b.Name))
-	})
-	return counts, nil
-}
-
 // drawCounts marks the machine's present definition. A state that only an earlier one had is still listed.
-func (r *request) drawCounts(p *machinePage) (err error) {
-	if p.Counts, err = r.countByState(p.Machine.ARN); err != nil {
-		return err
+func (r *request) drawCounts(p *machinePage) error {
+	if p.Summary == nil { // the machine has just gone
+		return errNoSuchPage
 	}
 	d, err := r.drawingOf(p.Machine.Definition, "")
 	if err != nil {
 		return err
 	}
 	marks := graph.Marks{States: map[string]graph.Mark{}}
-	for _, count := range p.Counts.States {
+	for _, count := range p.Summary.States {
 		mark, notes := graph.Mark{Outcome: graph.Running}, []string(nil)
 		if count.Running > 0 {
 			notes = append(notes, fmt.Sprint(formatCount(count.Running), " here"))
@@ -102,7 +57,7 @@ func (r *request) drawCounts(p *machinePage) (err error) {
 			mark.Outcome, notes = graph.Failed, append(notes, fmt.Sprint(formatCount(count.Failed), " failed"))
 		}
 		mark.Note = strings.Join(notes, ", ")
-		marks.States[count.Name] = mark
+		marks.States[count.State] = mark
 	}
 	p.Canvas, err = d.canvas(marks, "", func(name string) string {
 		return link(executionsPath, "region", r.region, "machine", p.Machine.ARN, "state", name)

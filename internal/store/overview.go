@@ -73,3 +73,23 @@ func (q Reader) Overviews(machineARNs []string, since time.Time, timed int) (ove
 	}
 	return overviews, err
 }
+
+// A StateCount says how many of a machine's executions are in a state, and how many have failed in it.
+type StateCount struct {
+	State           string
+	Running, Failed int
+}
+
+// StateCounts counts the failures since a time. The states with the most failures come first, and then the fullest.
+func (q Reader) StateCounts(machineID string, since time.Time) ([]StateCount, error) {
+	return collect(q.querier, func(row scanner) (c StateCount, err error) {
+		err = row.Scan(&c.State, &c.Running, &c.Failed)
+		return c, err
+	}, `
+		SELECT state, MAX(running), MAX(failed) FROM (
+			SELECT c.state, COUNT(DISTINCT e.id) AS running, 0 AS failed FROM executions e CROSS JOIN checkpoints c
+			WHERE e.machine_id = $1 AND e.label = '' AND e.status = $2 AND c.execution_id = e.id GROUP BY c.state
+			UNION ALL
+			SELECT failed_state, 0, COUNT(*) FROM executions WHERE machine_id = $1 AND label = '' AND status = $3 AND changed_at >= $4 GROUP BY failed_state
+		) AS counts WHERE state <> '' GROUP BY state ORDER BY 3 DESC, 2 DESC, 1`, machineID, string(interp.Running), string(interp.Failed), micros(since))
+}

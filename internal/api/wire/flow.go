@@ -34,6 +34,8 @@ const SummaryPeriod = 24 * time.Hour
 type SummarizeInput struct {
 	// Names has at most [MaxPageSize] names of machines.
 	Names []string `json:"names"`
+	// ByState asks for [MachineSummary.States], of only one machine.
+	ByState bool `json:"byState,omitzero"`
 }
 
 // SummaryOf asks for the summaries of a page of machines.
@@ -64,6 +66,15 @@ type MachineSummary struct {
 	// These are of the latest 25 that succeeded.
 	MedianSeconds  float64 `json:"medianSeconds,omitzero"`
 	LongestSeconds float64 `json:"longestSeconds,omitzero"`
+
+	States []StateCount `json:"states,omitempty"`
+}
+
+// A StateCount says how many executions are in a state, which may be a Parallel or a Map around theirs, and how many failed in it.
+type StateCount struct {
+	State   string `json:"state"`
+	Running int    `json:"running"`
+	Failed  int    `json:"failed"`
 }
 
 func (m MachineSummary) IsExpress() bool { return m.Type == "EXPRESS" }
