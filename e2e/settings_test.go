@@ -131,7 +131,9 @@ func TestAProcessThatLacksTheRolesDoesNotIgnoreThem(t *testing.T) {
 			t.Error("the metric does not show the difference")
 		}
 	}
-	s.command(t, "doctor").wantExit(t, 1, `failed +settings .*differ in roles`)
+	s.command(t, "doctor").wantExit(t, 1, `failed +settings .*differ in roles`, `ok +calls .*\n +function forbidden: AWS`)
+	s.write(t, "none.yaml", "aws: none")
+	s.command(t, "doctor", "--config=none.yaml").wantExit(t, 1, `warning +calls .*would fail calls of .*other.*\n +function forbidden: not mapped`)
 	s.command(t, "worker", "--config=forgotten.yaml").wantExit(t, 1, `other processes declare roles.*roles: \[\]`)
 
 	// The roles outlast the last worker, until one starts that is meant to have none.

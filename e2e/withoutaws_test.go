@@ -23,13 +23,15 @@ var (
 	portInGuide = regexp.MustCompile(`\b(8000|8083|9000|9001)\b`)
 )
 
-// resultWriting is more for the guide's installation to do: a Map Run whose results go to the compatible store.
-const resultWriting = "```console\n" + `$ echo '{"StartAt": "A", "States": {"A": {"Type": "Map", "End": true,' \
+// beyondTheGuide has a Map Run whose results go to the compatible store, and a target that is refused.
+const beyondTheGuide = "```console\n" + `$ echo '{"StartAt": "A", "States": {"A": {"Type": "Map", "End": true,' \
   '"ResultWriter": {"Resource": "arn:aws:states:::s3:putObject", "Parameters": {"Bucket": "shop-data666c94c7", "Prefix": "out"}},' \
   '"ItemProcessor": {"ProcessorConfig": {"Mode": "DISTRIBUTED", "ExecutionType": "EXPRESS"}, "StartAt": "B", "States": {"B": {"Type": "Succeed"}}}}}}' >write.asl.json
 $ stepstead run write.asl.json --input '[1]'
 $ aws --endpoint-url http://127.0.0.1:9000 s3 ls --recursive s3://shop-data666c94c7/out
 SUCCEEDED_0.json
+$ aws --endpoint-url http://127.0.0.1:8083 events put-targets --rule Shop-OnFail15823CE1 --targets Id=a,Arn=arn:aws:sqs:us-east-1:123456789012:other
+The queue "other" is not mapped
 ` + "```"
 
 // TestWithoutAWS carries out the text of docs/guides/without-aws.md. Each YAML block is added
@@ -43,7 +45,7 @@ func TestWithoutAWS(t *testing.T) {
 	guide, err := os.ReadFile("../docs/guides/without-aws.md")
 	check(t, err)
 	ports := map[string]string{}
-	text := portInGuide.ReplaceAllStringFunc(string(guide)+resultWriting, func(port string) string {
+	text := portInGuide.ReplaceAllStringFunc(string(guide)+beyondTheGuide, func(port string) string {
 		if ports[port] == "" {
 			_, ports[port], _ = net.SplitHostPort(testenv.FreeAddress(t))
 		}

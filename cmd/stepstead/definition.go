@@ -104,7 +104,7 @@ func checkFile(ctx context.Context, w io.Writer, reference string, options check
 			add(m.Definition, d)
 		}
 		if options.router != nil {
-			checked.addRoutes(options.router.Routes(m.Definition.JSON))
+			checked.addRoutes(options.router, m.Definition.JSON)
 		}
 	}
 	for _, u := range project.StandIns {

@@ -90,7 +90,7 @@ func (p *devProject) reload() (changed bool, err error) {
 		return false, err
 	}
 	p.settings = next
-	fmt.Fprintln(p.cmd.ErrOrStderr(), "Reloaded the functions, connections and roles. Other settings need a restart.")
+	fmt.Fprintln(p.cmd.ErrOrStderr(), "Reloaded the mappings, connections and roles. Other settings need a restart.")
 	return true, nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepstead/stepstead/internal/api/client"
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/authoring/deploy"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/service"
 	"github.com/stepstead/stepstead/internal/service/config"
@@ -80,9 +81,10 @@ func (f *checkedFile) listSkipped(w io.Writer) {
 	}
 }
 
-func (f *checkedFile) addRoutes(routes []integration.Route) {
-	for _, r := range routes {
-		if route := (wire.CallRoute{Kind: string(r.Kind), Name: f.project.Redact(r.Name), To: f.project.Redact(r.To)}); !slices.Contains(f.Routes, route) {
+func (f *checkedFile) addRoutes(router *integration.Caller, definition string) {
+	for _, r := range router.Routes(definition) {
+		route := deploy.RedactRoute(wire.CallRoute{Kind: string(r.Kind), Name: r.Name, To: r.To}, definition, f.project.Redact)
+		if !slices.Contains(f.Routes, route) {
 			f.Routes = append(f.Routes, route)
 		}
 	}

@@ -78,14 +78,18 @@ func gatherNeeds(resources []*resource, redact func(string) string) []Need {
 	return needs
 }
 
+// RedactRoute hides the name of a definition's route, in its destination too, if that name is part of a secret.
+func RedactRoute(route wire.CallRoute, definition string, redact func(string) string) wire.CallRoute {
+	if hidden := hidePartsOfSecrets(redact(route.Name), definition, redact(definition)); hidden != route.Name {
+		route.Name, route.To = hidden, strings.ReplaceAll(route.To, route.Name, hidden)
+	}
+	return route
+}
+
 func gatherRoutes(resources []*resource, redact func(string) string) (routes []wire.CallRoute) {
 	for _, r := range resources {
-		redacted := redact(r.definition)
 		for _, route := range r.routes {
-			if hidden := hidePartsOfSecrets(redact(route.Name), r.definition, redacted); hidden != route.Name {
-				route.Name, route.To = hidden, strings.ReplaceAll(route.To, route.Name, hidden)
-			}
-			routes = append(routes, route)
+			routes = append(routes, RedactRoute(route, r.definition, redact))
 		}
 	}
 	slices.SortFunc(routes, func(a, b wire.CallRoute) int {

@@ -19,6 +19,7 @@ import (
 	"github.com/stepstead/stepstead/internal/authoring/deploy"
 	"github.com/stepstead/stepstead/internal/authoring/template"
 	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/integration/function"
 )
 
 func (s *server) deployProject(path string, values template.Options) (*deploy.Plan, error) {
@@ -44,7 +45,8 @@ Resources:
         StartAt: A
         States: {A: {Type: Task, Resource: !Sub "arn:aws:lambda:us-east-1:123456789012:function:${Token}", End: true}}
 `
-	s := newServer(t, func(o *api.Options) { o.Needs = integration.New(integration.Options{Unchecked: true}).Needs })
+	caller := integration.New(integration.Options{Unchecked: true, Functions: function.New(map[string]function.Target{"*4": {URL: "http://{name}/key"}}, nil, "")})
+	s := newServer(t, func(o *api.Options) { o.Needs, o.Routes = caller.Needs, caller.Routes })
 	dir := t.TempDir()
 	show := func(content string, parameters map[string]string) string {
 		plan, err := s.deployProject(writeFile(t, dir, "template.yaml", content), template.Options{Parameters: parameters})
@@ -63,6 +65,8 @@ Resources:
 		{show(strings.Replace(withSecret, role, "!Ref Token", 1), map[string]string{"Token": "hunter2"}), "Invalid Role Arn: '****'"},
 		{show(strings.Replace(withSecret, "arn:aws:lambda:us-east-1:123456789012:function:", "", 1),
 			map[string]string{"Token": "arn:aws:lambda:us-east-1:123456789012:function:hunter3"}), "need function ****"},
+		{show(strings.Replace(withSecret, "arn:aws:lambda:us-east-1:123456789012:function:", "", 1),
+			map[string]string{"Token": "arn:aws:lambda:us-east-1:123456789012:function:hunter4"}), "call function ****: http://****\n"},
 		{show(strings.NewReplacer("NoEcho: true", "Default: plain").Replace(withSecret), nil), "the diff is not shown"},
 	} {
 		if !strings.Contains(step.got, step.want) {
