@@ -132,7 +132,7 @@ func TestAProcessThatLacksTheRolesDoesNotIgnoreThem(t *testing.T) {
 		}
 	}
 	s.command(t, "doctor").wantExit(t, 1, `failed +settings .*differ in roles`, `ok +calls .*\n +function forbidden: AWS`)
-	s.write(t, "none.yaml", "aws: none")
+	s.write(t, "none.yaml", s.read(t, "forgotten.yaml")+"\naws: none")
 	s.command(t, "doctor", "--config=none.yaml").wantExit(t, 1, `warning +calls .*would fail calls of .*other.*\n +function forbidden: not mapped`)
 	s.command(t, "worker", "--config=forgotten.yaml").wantExit(t, 1, `other processes declare roles.*roles: \[\]`)
 

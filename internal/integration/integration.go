@@ -9,7 +9,7 @@
 //
 // Either kind of Resource resolves to a target: a service and one of its actions.
 // [CheckTask] and [CheckMock] only inspect targets, and need no credentials. A
-// [Caller] calls them.
+// [Caller] calls them, at AWS or at what the settings map them to. route.go decides which.
 package integration
 
 import (

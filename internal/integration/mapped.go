@@ -18,7 +18,7 @@ import (
 type Mapping interface {
 	// Destination describes where the calls for that name go, without secrets.
 	Destination(name string) string
-	// Check refuses what the mapping cannot honour, and calls nothing. It comes before each Answer that starts a task.
+	// Check refuses what the mapping cannot honour, and calls nothing. It comes before each Answer but a poll or a stop.
 	// It is also called when a machine is created, with an [asl.Dynamic] for each part of the input that is computed.
 	Check(call MappedCall) error
 	// Answer carries out a call at most once, and returns the operation's output. A refusal comes from
