@@ -64,6 +64,7 @@ func writeExecution(w io.Writer, e wire.Execution, triggerARN string) error {
 		{"Began on", e.VersionARN},
 		{"Alias", e.AliasARN},
 		{"Map Run", e.MapRunARN},
+		{"Item of", e.Processor},
 		{"Started", localTime(e.StartedAt.Time)},
 		{"Started by", triggerARN},
 		{"Redriven", localTime(e.RedrivenAt.Time)},

@@ -77,6 +77,9 @@ func (c *call) describeExecution(ctx context.Context, in wire.DescribeExecutionI
 	}
 	out = newExecutionItem(store.ListedExecution{ExecutionSummary: e.ExecutionSummary, MachineARN: e.MachineARN()})
 	out.TraceHeader = e.Origin.TraceHeader
+	if c.isExtension() {
+		out.Processor = e.Origin.Processor
+	}
 	addData(&out, e.Input, e.Output, e.Failure, in.IncludedData)
 	if child := e.Origin.Child; child != nil {
 		out.MapRunARN = child.MapRunARN

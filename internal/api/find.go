@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +38,7 @@ func pageMembers() []*model.Member {
 	return []*model.Member{{Name: "maxResults", Shape: shapeNamed("PageSize")}, {Name: "nextToken", Shape: shapeNamed("PageToken")}}
 }
 
-// toSearch requires nothing yet for a search of all machines, which leaves out those that the caller may not list.
+// toSearch requires nothing for a search of all machines, which leaves out those that the caller may not list.
 func toSearch(s scope, in wire.Search) requirement {
 	if in.Machine == "" && in.MapRunARN == "" {
 		return forAnyCaller(s, in)
@@ -84,33 +85,25 @@ func (c *call) parseSearch(ctx context.Context, in wire.Search) (q search.Query,
 	return q, nil
 }
 
-// onlyListedMachine refuses a caller who may list the executions of no machine. If the caller
-// may list those of just one, it returns that one's id, which spares a search all the others.
-func (c *call) onlyListedMachine(ctx context.Context) (id string, _ error) {
-	every := requirement{resource: c.machineARN("*"), action: "ListExecutions"}
-	if c.denial(every.action, every.resource) == nil {
+// onlyListedMachine spares a search all other machines if the caller may list the executions of
+// just one. It returns that one's id, or an id that none has if there is not even one, or else "".
+func (c *call) onlyListedMachine(ctx context.Context) (string, error) {
+	if c.denial("ListExecutions", c.machineARN("*")) == nil {
 		return "", nil
 	}
-	for page := (store.Page{Limit: wire.MaxPageSize}); ; {
+	var listed []store.MachineSummary
+	for page, more := (store.Page{Limit: wire.MaxPageSize}), true; more; {
 		machines, next, err := c.store.Machines(ctx, c.stored(), page)
-		if err != nil {
+		listed = append(listed, slices.DeleteFunc(machines, func(m store.MachineSummary) bool { return c.denial("ListExecutions", m.ARN) != nil })...)
+		if err != nil || len(listed) > 1 {
 			return "", err
 		}
-		for _, m := range machines {
-			if c.denial(every.action, m.ARN) != nil {
-				continue
-			} else if id != "" {
-				return "", nil
-			}
-			id = m.ID
-		}
-		if page.After = next; next != (store.Position{}) {
-			continue
-		} else if id == "" {
-			return "", c.authorize(every)
-		}
-		return id, nil
+		page.After, more = next, next != store.Position{}
 	}
+	if len(listed) == 0 {
+		return "none", nil
+	}
+	return listed[0].ID, nil
 }
 
 // search is [search.Page]. It is audited as a read if it has looked at data.

@@ -83,10 +83,8 @@ func (c *call) rerunTarget(ctx context.Context, e *store.Execution, revision str
 // and the Map whose ItemProcessor alone the given one ran, if any.
 func (c *call) starterOf(ctx context.Context, e wire.Execution) (starter *store.Execution, processor string, err error) {
 	if e.MapRunARN == "" {
-		if starter, err = c.store.ExecutionMetadata(ctx, e.ARN); err != nil {
-			return nil, "", err
-		}
-		return starter, starter.Origin.Processor, nil
+		starter, err = c.store.ExecutionMetadata(ctx, e.ARN)
+		return starter, e.Processor, err
 	}
 	run, err := c.store.MapRun(ctx, e.MapRunARN)
 	if err != nil {

@@ -46,6 +46,9 @@ type Execution struct {
 	RedrivenAt       Time   `json:"redriveDate,omitzero"`
 	RedriveStatus    string `json:"redriveStatus,omitzero"`
 	WhyNotRedrivable string `json:"redriveStatusReason,omitzero"`
+
+	// Processor is the Map whose ItemProcessor alone runs in the rerun of a child. Only an extension gives it.
+	Processor string `json:"itemProcessorOf,omitzero"`
 }
 
 type DataDetails struct {

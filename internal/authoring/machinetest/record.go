@@ -54,7 +54,7 @@ func Record(ctx context.Context, client wire.Client, executionARN string) (*valu
 // definition returns the execution's own. For a Map Run's child, that is the Map's processor.
 func (r *recording) definition() (any, error) {
 	whole, err := value.Parse(r.traced.Machine.Definition)
-	if err != nil || r.MapRunARN == "" {
+	if err != nil || (r.MapRunARN == "" && r.Processor == "") {
 		return whole, err
 	}
 	g, err := graph.Parse(r.traced.Machine.Definition)
