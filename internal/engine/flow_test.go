@@ -245,7 +245,7 @@ func TestACapAdmitsExecutionsInOrder(t *testing.T) {
 		var admitted string
 		testenv.Await(t, "the admission of "+want, func() bool {
 			admitted = ""
-			for _, name := range strings.Split("abcde", "") {
+			for name := range strings.SplitSeq("abcde", "") {
 				if e := executions[name]; e != nil {
 					effect, err := w.Step(t.Context(), engine.Request{Generation: f.Describe(e.ARN).Generation})
 					if f.Check(err); effect.Kind == interp.Sleep {

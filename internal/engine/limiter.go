@@ -110,7 +110,10 @@ func (l *Limiter) serveAll(ctx context.Context) (pause time.Duration, err error)
 		serving.Go(func() { pauses[i], errs[i] = l.serve(ctx, name) })
 	}
 	serving.Wait()
-	return slices.Min(append(pauses, lostNotice)), errors.Join(append(errs, err)...)
+	if pause = lostNotice; len(names) > 0 {
+		pause = slices.Min(pauses)
+	}
+	return pause, errors.Join(err, errors.Join(errs...))
 }
 
 func limitQueue(name string) string { return holdupQueue(NeedsPermit, name) }
