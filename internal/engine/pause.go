@@ -101,11 +101,11 @@ func (e *Engine) WatchPauses(ctx context.Context) {
 // IsPaused reports whether a machine is paused, without asking the store.
 func (e *Engine) IsPaused(machineARN string) bool { return e.pauses.latest.Load().has(machineARN) }
 
-// AwaitResume returns once a machine is not paused.
-func (e *Engine) AwaitResume(ctx context.Context, machineARN string) error {
-	for paused := e.pauses.latest.Load(); paused.has(machineARN); paused = e.pauses.latest.Load() {
+// AwaitPaused returns once [Engine.IsPaused] would give that answer.
+func (e *Engine) AwaitPaused(ctx context.Context, machineARN string, paused bool) error {
+	for machines := e.pauses.latest.Load(); machines.has(machineARN) != paused; machines = e.pauses.latest.Load() {
 		select {
-		case <-paused.outdated:
+		case <-machines.outdated:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

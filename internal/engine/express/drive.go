@@ -35,18 +35,21 @@ func (x *execution) admit(job interp.Job) driver.WaitFunc {
 	}
 	return func(ctx context.Context) (context.Context, error) {
 		for {
-			if err := e.AwaitResume(ctx, machineARN); err != nil || limit == "" {
+			if err := e.AwaitPaused(ctx, machineARN, false); err != nil || limit == "" {
 				return ctx, err
 			}
-			permit, err := limiter.Await(ctx, limit)
-			if err != nil {
-				return ctx, err
-			}
-			if !e.IsPaused(machineARN) {
+			inLine, leave := context.WithCancel(ctx)
+			go func() {
+				defer leave()
+				_ = e.AwaitPaused(inLine, machineARN, true) // it fails once the call has left the line
+			}()
+			permit, err := limiter.Await(inLine, limit)
+			if leave(); err == nil {
 				context.AfterFunc(ctx, permit.Release) // if the call is not made
 				return permit.Context(ctx), nil
+			} else if ctx.Err() != nil {
+				return ctx, err
 			}
-			permit.Release()
 		}
 	}
 }

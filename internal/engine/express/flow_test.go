@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/stepstead/stepstead/internal/engine/express"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/task"
+	"github.com/stepstead/stepstead/internal/testenv"
 )
 
 func TestWhichTimeoutsRunWhileACallWaitsToBeAdmitted(t *testing.T) {
@@ -76,5 +78,38 @@ func TestAPausedExpressMachineAcceptsStartsAndCallsNothing(t *testing.T) {
 	<-g.calls
 	if status := <-answer; status != interp.Succeeded {
 		t.Errorf("the synchronous execution is %s", status)
+	}
+}
+
+// oneAtATime limits every call.
+type oneAtATime struct{}
+
+func (oneAtATime) LimitOf(task.Call) string { return "all" }
+func (oneAtATime) Limit(string) task.Limit  { return task.Limit{MaxConcurrency: 1} }
+
+func TestACallLeavesTheLineOfItsLimitWhileItsMachineIsPaused(t *testing.T) {
+	s := openStore(t, engine.Options{})
+	limiter := s.NewLimiter("limiter", oneAtATime{})
+	var running sync.WaitGroup
+	running.Go(func() { limiter.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	awaitLine := func(length int) {
+		testenv.Await(t, fmt.Sprint(length, " calls in the line"), func() bool {
+			usages, _, err := s.Read(t.Context()).Usages("all", time.Time{})
+			return err == nil && usages["limiter"].Waiting == length
+		})
+	}
+	w, start := startWorker(t, s, express.Options{Caller: limiter.Caller(sleeper), Limiter: limiter}), createMachine(t, s, "m", oneCall, store.Logging{})
+	machine := must(s.Machine(t.Context(), start.Revision.MachineARN)).MachineSummary
+	permit := must(limiter.Await(t.Context(), "all"))
+	answer := make(chan interp.Status)
+	go func() { answer <- must(w.Execute(t.Context(), start)).Status }()
+	awaitLine(1)
+	must(s.SetPaused(t.Context(), machine, true))
+	awaitLine(0)
+	must(s.SetPaused(t.Context(), machine, false))
+	awaitLine(1)
+	if permit.Release(); <-answer != interp.Succeeded {
+		t.Error("the execution did not succeed")
 	}
 }
