@@ -58,13 +58,16 @@ func (a *arguments) bind(arg any) string {
 	return placeholder(len(*a))
 }
 
-// These repeat the conditions of partial indexes, which serve only a query that does.
-const (
-	unsuccessful    = `e.status <> 'RUNNING' AND e.status <> 'SUCCEEDED'`
-	unindexed       = `e.indexed_at <> e.changed_at AND e.label = ''`
-	errorsUnindexed = unindexed + ` AND ` + unsuccessful
-	fieldsUnindexed = unindexed + ` AND e.has_fields`
-)
+const unsuccessful = `e.status <> 'RUNNING' AND e.status <> 'SUCCEEDED'`
+
+// unindexedBy repeats the condition of a partial index: of the executions that lack the terms of their fields, or else of their errors.
+func unindexedBy(fields bool) string {
+	const unindexed = `e.indexed_at <> e.changed_at AND e.label = '' AND `
+	if fields {
+		return unindexed + `e.has_fields`
+	}
+	return unindexed + unsuccessful
+}
 
 // A source is executions that an index has in the order of a listing.
 type source struct {
@@ -83,12 +86,12 @@ func (f *ExecutionFilter) query(db database, page Page) (string, []any) {
 		with = `WITH named AS MATERIALIZED (SELECT * FROM executions WHERE name = ` + args.bind(f.Name) + `) `
 	}
 	machineID, ofMachine := f.machineConditions(&args)
-	conditions := append(ofMachine, f.conditions(&args)...)
+	conditions := strings.Join(append(ofMachine, f.conditions(&args)...), ` AND `)
 	var selects []string
-	for _, from := range f.sources(&args) {
+	for _, from := range f.sources(conditions, &args) {
 		part := `
 			SELECT ` + summaryColumns + `, (SELECT arn FROM machines WHERE machines.id = ` + machineID + `)
-			FROM ` + from.table + ` WHERE ` + from.condition + ` AND ` + strings.Join(conditions, ` AND `) + f.bounds(from, page.After, &args)
+			FROM ` + from.table + ` WHERE ` + from.condition + f.bounds(from, page.After, &args)
 		if !db.mergesUnions() || f.usesTerms() {
 			part = `SELECT * FROM (` + part + ` ORDER BY ` + from.time + ` DESC, ` + from.id + ` DESC LIMIT ` + args.bind(page.Limit+1) + `) AS part`
 		}
@@ -100,34 +103,32 @@ func (f *ExecutionFilter) query(db database, page Page) (string, []any) {
 func (f *ExecutionFilter) usesTerms() bool { return len(f.Terms) > 0 && f.Name == "" }
 
 // sources has one for each status, or else one for each term and one for what is not indexed. No execution is in two.
-func (f *ExecutionFilter) sources(args *arguments) (sources []source) {
+func (f *ExecutionFilter) sources(conditions string, args *arguments) (sources []source) {
 	table := `executions e`
 	if f.Name != "" {
 		table = `named e`
 	}
 	if !f.usesTerms() {
 		for _, status := range f.statuses() {
-			sources = append(sources, source{table, `e.status = ` + args.bind(string(status)), `e.changed_at`, `e.id`})
+			sources = append(sources, source{table, `e.status = ` + args.bind(string(status)) + ` AND ` + conditions, `e.changed_at`, `e.id`})
 		}
 		return sources
 	}
-	// In a CASE, a condition leads neither planner to another index, and PostgreSQL does not guess that few rows meet it.
-	indexed, rest := `e.indexed_at = e.changed_at`, errorsUnindexed
-	if f.OfFields {
-		rest = fieldsUnindexed
-	}
 	if f.Status != "" {
-		ofStatus := `e.status = ` + args.bind(string(f.Status))
-		indexed, rest = indexed+` AND `+ofStatus, rest+` AND CASE WHEN `+ofStatus+` THEN TRUE END`
+		conditions += ` AND ` + hidden(`e.status = `+args.bind(string(f.Status)))
 	}
 	for _, term := range f.Terms {
 		sources = append(sources, source{
 			`search_terms t CROSS JOIN executions e`, // which SQLite joins in this order
-			`t.term = ` + args.bind(int64(term)) + ` AND e.id = t.execution_id AND CASE WHEN ` + indexed + ` THEN TRUE END`, `t.changed_at`, `t.execution_id`,
+			`t.term = ` + args.bind(int64(term)) + ` AND e.id = t.execution_id AND ` + hidden(`e.indexed_at = e.changed_at AND `+conditions),
+			`t.changed_at`, `t.execution_id`,
 		})
 	}
-	return append(sources, source{table, rest, `e.changed_at`, `e.id`})
+	return append(sources, source{table, unindexedBy(f.OfFields) + ` AND ` + conditions, `e.changed_at`, `e.id`})
 }
+
+// hidden keeps a condition from the planner, which might guess that few rows meet it and start from another index.
+func hidden(condition string) string { return `CASE WHEN ` + condition + ` THEN TRUE END` }
 
 func (f *ExecutionFilter) statuses() []interp.Status {
 	switch {

@@ -84,9 +84,9 @@ func (q Reader) Declaration(machineID string) (d Declaration, err error) {
 // MachinesToIndex returns the ids of those that have unindexed executions, or a declaration that is not in force.
 func (s *Store) MachinesToIndex(ctx context.Context) ([]string, error) {
 	return collect(s.read(ctx), scanText, `
-		SELECT machine_id FROM (SELECT e.machine_id FROM executions e WHERE `+errorsUnindexed+` LIMIT 1000) AS failed
+		SELECT machine_id FROM (SELECT e.machine_id FROM executions e WHERE `+unindexedBy(false)+` LIMIT 1000) AS failed
 		UNION SELECT machine_id FROM indexed_fields f
-		WHERE marked_to <> '' OR (SELECT e.id FROM executions e WHERE e.machine_id = f.machine_id AND `+fieldsUnindexed+` ORDER BY e.changed_at LIMIT 1) IS NOT NULL`)
+		WHERE marked_to <> '' OR (SELECT e.id FROM executions e WHERE e.machine_id = f.machine_id AND `+unindexedBy(true)+` ORDER BY e.changed_at LIMIT 1) IS NOT NULL`)
 }
 
 // IndexBatch keeps each write of the index short.
@@ -117,12 +117,8 @@ func (s *Store) MarkUnindexed(ctx context.Context, machineID string) error {
 
 // Unindexed returns the newest of a machine's executions that lack the terms of their errors, or else of their fields.
 func (s *Store) Unindexed(ctx context.Context, machineID string, ofFields bool) ([]ExecutionSummary, error) {
-	condition := errorsUnindexed
-	if ofFields {
-		condition = fieldsUnindexed
-	}
 	return collect(s.read(ctx), scanSummary, `
-		SELECT `+summaryColumns+` FROM executions e WHERE e.machine_id = $1 AND `+condition+`
+		SELECT `+summaryColumns+` FROM executions e WHERE e.machine_id = $1 AND `+unindexedBy(ofFields)+`
 		ORDER BY e.changed_at DESC, e.id DESC LIMIT $2`, machineID, IndexBatch)
 }
 
