@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
-	enumspb "go.temporal.io/api/enums/v1"
-	historypb "go.temporal.io/api/history/v1"
+
+	"github.com/stepstead/stepstead/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -33,7 +33,7 @@ func TestOnTheRealBinary(t *testing.T) {
 
 	t.Run("a smoke run prints a line for each row", func(t *testing.T) {
 		var stdout, stderr bytes.Buffer
-		err := run(t.Context(), append(args, "-only", "^(standard/(tasks$|map-children|parallel|chain32)|cost/quick|api/)"), &stdout, &stderr)
+		err := run(t.Context(), append(args, "-only", "^(standard/(tasks$|map-children|parallel|chain32)|api/)"), &stdout, &stderr)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -45,13 +45,22 @@ func TestOnTheRealBinary(t *testing.T) {
 			}
 			names = append(names, l.Name)
 		}
-		want := strings.Fields(`standard/tasks standard/map-children standard/parallel cost/quick-calls api/reads api/definitions api/control
+		want := strings.Fields(`standard/tasks standard/map-children standard/parallel api/reads api/definitions api/control
 			api/activity-task api/sync-small api/sync-200KiB`)
 		if !slices.Equal(names, want) {
 			t.Errorf("printed the rows %v, want %v", names, want)
 		}
 		if !strings.HasPrefix(stderr.String(), "skipped standard/chain32: it needs ") {
 			t.Errorf("without the workloads it said %q", &stderr)
+		}
+	})
+
+	t.Run("ten quick tasks cost at most half of AWS's price", func(t *testing.T) {
+		testenv.Program(t, "postgres")
+		testenv.Program(t, "temporal")
+		var stdout bytes.Buffer
+		if err := run(t.Context(), append(args, "-only", "^cost/quick"), &stdout, &stdout); err != nil || !strings.Contains(stdout.String(), `"met":true`) {
+			t.Errorf("printed %s and returned %v", &stdout, err)
 		}
 	})
 
@@ -126,48 +135,6 @@ func TestStatistics(t *testing.T) {
 		}
 		if got := p99(samples); got != want {
 			t.Errorf("the p99 of 1 to %d is %v, want %v", count, got, want)
-		}
-	}
-}
-
-func TestActions(t *testing.T) {
-	type history = []*historypb.HistoryEvent
-	plain := func(types ...enumspb.EventType) (events history) {
-		for _, eventType := range types {
-			events = append(events, &historypb.HistoryEvent{EventType: eventType})
-		}
-		return events
-	}
-	markers := func(name string, workflowTasks ...int64) (events history) {
-		for _, id := range workflowTasks {
-			events = append(events, &historypb.HistoryEvent{
-				EventType: enumspb.EVENT_TYPE_MARKER_RECORDED,
-				Attributes: &historypb.HistoryEvent_MarkerRecordedEventAttributes{
-					MarkerRecordedEventAttributes: &historypb.MarkerRecordedEventAttributes{MarkerName: name, WorkflowTaskCompletedEventId: id},
-				},
-			})
-		}
-		return events
-	}
-	thirdAttempt := &historypb.HistoryEvent{
-		EventType: enumspb.EVENT_TYPE_ACTIVITY_TASK_STARTED,
-		Attributes: &historypb.HistoryEvent_ActivityTaskStartedEventAttributes{
-			ActivityTaskStartedEventAttributes: &historypb.ActivityTaskStartedEventAttributes{Attempt: 3},
-		},
-	}
-	for name, c := range map[string]struct {
-		events history
-		want   int
-	}{
-		"a start":                             {plain(enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED, enumspb.EVENT_TYPE_WORKFLOW_TASK_SCHEDULED), 1},
-		"local activities in two tasks":       {markers("LocalActivity", 4, 4, 4, 9), 2},
-		"side effects":                        {markers("SideEffect", 4, 4), 2},
-		"an activity that is retried twice":   {append(plain(enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED), thirdAttempt), 3},
-		"a workflow task's heartbeat":         {plain(enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED, enumspb.EVENT_TYPE_WORKFLOW_TASK_SCHEDULED), 1},
-		"a timer, which fires without charge": {plain(enumspb.EVENT_TYPE_TIMER_STARTED, enumspb.EVENT_TYPE_TIMER_FIRED), 1},
-	} {
-		if got := actionsIn(c.events); got != c.want {
-			t.Errorf("%s: %d actions, want %d", name, got, c.want)
 		}
 	}
 }

@@ -32,7 +32,7 @@ type document = json.RawMessage
 // A handwritten workflow takes a job's input, and a count of its calls or branches.
 type handwritten func(ctx workflow.Context, count int, input document) (document, error)
 
-func (b *bench) startWorkerByHand(c client.Client) error {
+func (b *bench) startWorkerByHand(c client.Client, function string) error {
 	operation, err := model.LookupOperation("lambda", "invoke")
 	if err != nil {
 		return err
@@ -42,10 +42,11 @@ func (b *bench) startWorkerByHand(c client.Client) error {
 		MaxEagerActivityReservationsPerWorkflowTask: new(lanes),
 		MaxConcurrentWorkflowTaskPollers:            8,
 	})
-	for _, written := range []handwritten{emptyByHand, inTurnByHand, coroutinesByHand, childrenByHand, branchesByHand} {
+	for _, written := range []handwritten{emptyByHand, inTurnByHand, inTurnLocally, coroutinesByHand, coroutinesLocally, childrenByHand, futuresByHand} {
 		w.RegisterWorkflow(written)
 	}
-	w.RegisterActivity(&lambda{awsclient.New(config), operation})
+	w.RegisterWorkflow(waitByHand)
+	w.RegisterActivity(&lambda{awsclient.New(config), operation, function})
 	if err := w.Start(); err != nil {
 		return err
 	}
@@ -54,13 +55,14 @@ func (b *bench) startWorkerByHand(c client.Client) error {
 }
 
 type lambda struct {
-	client *awsclient.Client
-	invoke *model.Operation
+	client   *awsclient.Client
+	invoke   *model.Operation
+	function string
 }
 
 // Hop is the activity.
 func (l *lambda) Hop(ctx context.Context, event document) (document, error) {
-	input := value.NewObject(2).Set("FunctionName", functionARN+"hop").Set("Payload", string(event))
+	input := value.NewObject(2).Set("FunctionName", functionARN+l.function).Set("Payload", string(event))
 	reply, err := l.client.Call(ctx, awsclient.Request{Operation: l.invoke, Input: input})
 	if err != nil {
 		return nil, err
@@ -76,19 +78,43 @@ func callActivity(ctx workflow.Context, input document) workflow.Future {
 	}), "Hop", input)
 }
 
+// callLocally is the limit to approach: after a crash it repeats calls, and it keeps no history of states.
+func callLocally(ctx workflow.Context, input document) workflow.Future {
+	return workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		StartToCloseTimeout: time.Minute, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
+	}), "Hop", input)
+}
+
 func callChild(ctx workflow.Context, input document) workflow.Future {
 	return workflow.ExecuteChildWorkflow(ctx, inTurnByHand, 1, input)
 }
 
 func emptyByHand(_ workflow.Context, _ int, data document) (document, error) { return data, nil }
 
+func waitByHand(ctx workflow.Context, until time.Time) (time.Time, error) {
+	err := workflow.Sleep(ctx, until.Sub(workflow.Now(ctx)))
+	return workflow.Now(ctx), err
+}
+
 func inTurnByHand(ctx workflow.Context, calls int, data document) (document, error) {
+	return inTurn(ctx, calls, data, callActivity)
+}
+
+func inTurnLocally(ctx workflow.Context, calls int, data document) (document, error) {
+	return inTurn(ctx, calls, data, callLocally)
+}
+
+func inTurn(ctx workflow.Context, calls int, data document, call func(workflow.Context, document) workflow.Future) (document, error) {
 	for range calls {
-		if err := callActivity(ctx, data).Get(ctx, &data); err != nil {
+		if err := call(ctx, data).Get(ctx, &data); err != nil {
 			return nil, err
 		}
 	}
 	return data, nil
+}
+
+func coroutinesLocally(ctx workflow.Context, count int, data document) (document, error) {
+	return mapByHand(ctx, count, data, callLocally)
 }
 
 func coroutinesByHand(ctx workflow.Context, count int, data document) (document, error) {
@@ -99,8 +125,8 @@ func childrenByHand(ctx workflow.Context, count int, data document) (document, e
 	return mapByHand(ctx, count, data, callChild)
 }
 
-func branchesByHand(ctx workflow.Context, count int, data document) (document, error) {
-	return fanOut(ctx, slices.Repeat([]document{data}, count), callChild)
+func futuresByHand(ctx workflow.Context, count int, data document) (document, error) {
+	return fanOut(ctx, slices.Repeat([]document{data}, count), callActivity)
 }
 
 func mapByHand(ctx workflow.Context, count int, data document, call func(workflow.Context, document) workflow.Future) (document, error) {

@@ -3,12 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"regexp"
+	"strconv"
+	"sync"
 	"time"
-
-	enumspb "go.temporal.io/api/enums/v1"
-	historypb "go.temporal.io/api/history/v1"
-	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/stepstead/stepstead/internal/chore"
 )
@@ -16,104 +16,93 @@ import (
 // List prices, in dollars for a million.
 const actionPrice, transitionPrice = 50, 25
 
-const quickCostRow, slowCostRow = "cost/quick-calls", "cost/slow-calls"
+var costMeasurements = []measurement{
+	costOfTasks("cost/quick-calls", 0, 0.5),
+	costOfTasks("cost/1s-calls", time.Second, 0.5),
+	costOfTasks("cost/30s-calls", 30*time.Second, 2),
+	{[]string{jobCostRow}, (*bench).measureJobCost},
+}
 
-var costMeasurement = measurement{[]string{quickCostRow, slowCostRow}, (*bench).measureCost}
+const jobCostRow = "cost/sync-job"
 
-func (b *bench) measureCost(ctx context.Context) error {
-	s, err := b.startDev(ctx)
-	if err != nil {
-		return err
-	}
+// defineSlow adds the function "slow", which is "hop" after a time.
+func (b *bench) defineSlow(takes time.Duration) {
 	b.cloud.define("slow", func(r *http.Request, event []byte) []byte {
-		_ = chore.Sleep(r.Context(), time.Duration(b.scaled(700))*time.Millisecond) // a caller that has left reads no reply
+		_ = chore.Sleep(r.Context(), time.Duration(b.scaled(int(takes)))) // a caller that has left reads no reply
 		return hop(event)
 	})
-	if err := b.reportCost(ctx, s, row{name: quickCostRow, target: atMostTimes(0.5)}, "hop"); err != nil {
-		return err
-	}
-	return b.reportCost(ctx, s, row{name: slowCostRow}, "slow")
 }
 
-// reportCost counts a machine's second execution, since by then the server knows which of its calls are quick.
-func (b *bench) reportCost(ctx context.Context, s *server, r row, function string) error {
-	if !b.only.MatchString(r.name) {
-		return nil
-	}
+func costOfTasks(name string, takes time.Duration, timesAWS float64) measurement {
 	const tasks, transitions = 10, 12 // AWS counts the start and the end too
-	run, err := s.runner(ctx, tasksInTurn(function, tasks, smallOrder), coarse)
-	if err != nil {
-		return err
-	}
-	total, err := s.actionsBeyond(ctx, -1)
-	var actions int
-	for i := 0; i < 2 && err == nil; i++ {
-		before := total
-		if err = run(ctx); err == nil {
-			total, err = s.actionsBeyond(ctx, before)
+	return measurement{[]string{name}, func(b *bench, ctx context.Context) error {
+		b.defineSlow(takes)
+		actions, err := b.actionsOf(ctx, tasksInTurn("slow", tasks, smallOrder))
+		if err != nil {
+			return err
 		}
-		actions = total - before
-	}
-	if err != nil {
-		return err
-	}
-	r.unit, r.ours, r.baseline = "$ a million", exactly(float64(actions*actionPrice)), new(exactly(transitions*transitionPrice))
-	r.note = fmt.Sprintf("%d actions, against %d transitions; a history shows no activity's heartbeats", actions, transitions)
-	return b.report(r)
+		return b.report(row{
+			name: name, unit: "$ a million", ours: exactly(actions * actionPrice), baseline: new(exactly(transitions * transitionPrice)),
+			target: atMostTimes(timesAWS), note: fmt.Sprintf("%g actions, against %d transitions", actions, transitions),
+		})
+	}}
 }
 
-// actionsBeyond counts the actions of all workflows, once Temporal's index has caught up far enough to show more than known.
-func (s *server) actionsBeyond(ctx context.Context, known int) (total int, err error) {
-	err = await(ctx, "Temporal to list the workflow", func() (bool, error) {
-		if err := s.awaitIdle(ctx); err != nil {
-			return false, err
+func (b *bench) measureJobCost(ctx context.Context) error {
+	length := time.Duration(b.scaled(int(b.job)))
+	end := sync.OnceValue(func() time.Time { return time.Now().Add(length) })
+	b.cloud.mux.HandleFunc("POST /{$}", func(w http.ResponseWriter, _ *http.Request) { // Glue's StartJobRun and GetJobRun
+		state := "RUNNING"
+		if time.Now().After(end()) {
+			state = "SUCCEEDED"
 		}
-		listed, err := s.temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{})
-		total = 0
-		for _, info := range listed.GetExecutions() {
-			var events []*historypb.HistoryEvent
-			run := info.GetExecution()
-			for history := s.temporal.GetWorkflowHistory(ctx, run.GetWorkflowId(), run.GetRunId(), false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); {
-				event, err := history.Next()
-				if err != nil {
-					return false, err
-				}
-				events = append(events, event)
-			}
-			total += actionsIn(events)
-		}
-		return total > known, err
+		fmt.Fprintf(w, `{"JobRunId":"1","JobRun":{"JobRunState":%q}}`, state)
 	})
-	return total, err
+	const runsJob = `"Type":"Task","Resource":"arn:aws:states:::glue:startJobRun.sync","Parameters":{"JobName":"load"},"OutputPath":"$.JobRunState"`
+	actions, err := b.actionsOf(ctx, job{only("Load", runsJob), "{}", `"SUCCEEDED"`})
+	if err != nil {
+		return err
+	}
+	return b.report(row{name: jobCostRow, unit: "actions", ours: exactly(actions), target: atMost(10), note: "a job of " + length.String()})
 }
 
-// actionsIn counts one run's history by the rules at https://docs.temporal.io/cloud/actions.
-// A child costs two: one here for asking, and one in its own history for starting.
-func actionsIn(events []*historypb.HistoryEvent) (actions int) {
-	marked := map[int64]bool{} // the markers of one workflow task are one action
-	var previous enumspb.EventType
-	for _, event := range events {
-		switch event.GetEventType() {
-		case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED, enumspb.EVENT_TYPE_START_CHILD_WORKFLOW_EXECUTION_INITIATED,
-			enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED, enumspb.EVENT_TYPE_TIMER_STARTED,
-			enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED, enumspb.EVENT_TYPE_UPSERT_WORKFLOW_SEARCH_ATTRIBUTES,
-			enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_UPDATE_ACCEPTED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_OPTIONS_UPDATED:
-			actions++
-		case enumspb.EVENT_TYPE_ACTIVITY_TASK_STARTED:
-			actions += int(event.GetActivityTaskStartedEventAttributes().GetAttempt()) - 1
-		case enumspb.EVENT_TYPE_MARKER_RECORDED:
-			if marker := event.GetMarkerRecordedEventAttributes(); marker.GetMarkerName() == "SideEffect" {
-				actions++
-			} else {
-				marked[marker.GetWorkflowTaskCompletedEventId()] = true
-			}
-		case enumspb.EVENT_TYPE_WORKFLOW_TASK_SCHEDULED:
-			if previous == enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED { // a heartbeat, while a local activity goes on
-				actions++
-			}
-		default:
-		}
-		previous = event.GetEventType()
+var actionCounter = regexp.MustCompile(`(?m)^action(?:_total)?\{.*namespace="default".*\} (\S+)$`)
+
+// actionsOf runs a machine's first execution on a new Temporal, and returns the actions that the server itself has counted.
+func (b *bench) actionsOf(ctx context.Context, j job) (actions float64, err error) {
+	at, err := b.postgresSite(ctx)
+	if err != nil {
+		return 0, err
 	}
-	return actions + len(marked)
+	s, err := at.start(ctx)
+	if err != nil {
+		return 0, err
+	}
+	run, err := s.runner(ctx, j, coarse)
+	for _, do := range []task{run, s.awaitIdle, func(ctx context.Context) error { return chore.Sleep(ctx, 2*time.Second) }} { // it publishes each second
+		if err == nil {
+			err = do(ctx)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, at.temporalMetrics, nil)
+	if err != nil {
+		return 0, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	metrics, err := io.ReadAll(response.Body)
+	for _, groups := range actionCounter.FindAllSubmatch(metrics, -1) {
+		count, _ := strconv.ParseFloat(string(groups[1]), 64) // Prometheus wrote it
+		actions += count
+	}
+	if err == nil && actions == 0 {
+		err = fmt.Errorf("%s counts no action", at.temporalMetrics)
+	}
+	return actions, err
 }

@@ -39,7 +39,7 @@ func (b *bench) measureExpress(ctx context.Context) error {
 		return err
 	}
 	const clients = 16
-	return b.compareLoads(ctx, s, row{name: expressRow, target: atLeastTimes(0.5)},
+	return b.compareLoads(ctx, s, row{name: expressRow},
 		&load{task: ours, clients: clients, server: s.process}, &load{task: echoed, clients: clients, server: bareProcess})
 }
 

@@ -56,7 +56,7 @@ var groups = []group{
 }
 
 // latencyMeasurement has a row for each group, on the site that open makes.
-func latencyMeasurement(prefix string, open func(*bench, context.Context) (site, error), hasTargets bool) measurement {
+func latencyMeasurement(prefix string, open func(*bench, context.Context) (site, error)) measurement {
 	var names []string
 	for _, g := range groups {
 		names = append(names, prefix+"/"+g.name)
@@ -76,10 +76,7 @@ func latencyMeasurement(prefix string, open func(*bench, context.Context) (site,
 		}
 		var failures []error
 		for i, g := range groups {
-			r := row{name: names[i], unit: "ms at p99"}
-			if hasTargets {
-				r.target = atMost(g.p99)
-			}
+			r := row{name: names[i], unit: "ms at p99", target: atMost(g.p99)}
 			if !b.only.MatchString(r.name) {
 				continue
 			}

@@ -28,10 +28,12 @@ type measurement struct {
 
 // The default run is short, and -all adds long.
 var (
-	short = slices.Concat(standardMeasurements, languageMeasurements,
-		[]measurement{costMeasurement, expressMeasurement, latencyMeasurement("api", (*bench).devSite, true)})
-	long = slices.Concat([]measurement{latencyMeasurement("postgres", (*bench).postgresSite, false)},
-		growthMeasurements, commandMeasurements, deployMeasurements, ruleMeasurements, searchMeasurements, []measurement{pipeMeasurement}, []measurement{tokensMeasurement, schedulesMeasurement, stopMeasurement}, floodMeasurements, mappedMeasurements, mapRunMeasurements, replicaMeasurements, isolationMeasurements, consoleMeasurements)
+	short = slices.Concat(standardMeasurements, realTimeMeasurements, costMeasurements, replicaMeasurements, languageMeasurements, []measurement{
+		expressMeasurement, latencyMeasurement("api", (*bench).devSite), latencyMeasurement("postgres", (*bench).postgresSite),
+	})
+	long = slices.Concat(growthMeasurements, commandMeasurements, deployMeasurements, ruleMeasurements, searchMeasurements,
+		[]measurement{pipeMeasurement, tokensMeasurement, schedulesMeasurement, stopMeasurement},
+		floodMeasurements, mappedMeasurements, mapRunMeasurements, isolationMeasurements, consoleMeasurements)
 )
 
 type options struct {
@@ -39,7 +41,7 @@ type options struct {
 	only                     *regexp.Regexp
 	all, json, list          bool
 	rounds                   int
-	period                   time.Duration
+	period, job              time.Duration
 	scale                    float64
 }
 
@@ -54,6 +56,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags.BoolVar(&o.list, "list", false, "print the names of the rows, and measure nothing")
 	flags.IntVar(&o.rounds, "rounds", 3, "how many times Stepstead and its baseline are each measured")
 	flags.DurationVar(&o.period, "period", 3*time.Second, "how long each is measured in a round")
+	flags.DurationVar(&o.job, "job", time.Minute, "how long the job of "+jobCostRow+" runs")
 	flags.Float64Var(&o.scale, "scale", 1, "`factor` on every size and period; 0.01 only shows that the rows work")
 	_ = flags.Parse(args) // it exits on an error
 	o.period = time.Duration(float64(o.period) * o.scale)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stepstead/stepstead/codec"
@@ -22,7 +23,7 @@ access-keys: access.yaml
 roles:
   - arn: ` + roleARN + `
     credentials: worker
-    policy: {Version: 2012-10-17, Statement: [{Effect: Allow, Action: ["lambda:InvokeFunction", "s3:*", "states:*"], Resource: "*"}]}
+    policy: {Version: 2012-10-17, Statement: [{Effect: Allow, Action: ["lambda:InvokeFunction", "glue:*", "s3:*", "states:*"], Resource: "*"}]}
 `
 	siteAccessKeys = `
 keys:
@@ -38,20 +39,21 @@ const serveMemory, workerMemory = "GOMEMLIMIT=921MiB", "GOMEMLIMIT=1843MiB"
 
 // postgresSite is `serve` and `worker`, on a throwaway PostgreSQL that syncs and the server of Temporal's CLI.
 func (b *bench) postgresSite(ctx context.Context) (site, error) {
-	return b.postgresSiteVia(ctx, func(_ testing.TB, database string) string { return database })
+	return b.postgresSiteVia(ctx, func(_ testing.TB, url string) string { return url })
 }
 
-// postgresSiteVia has the processes reach the database at the URL that route returns.
-func (b *bench) postgresSiteVia(ctx context.Context, route func(t testing.TB, database string) string) (site, error) {
+// postgresSiteVia has the processes reach the database, and then Temporal, at the URLs that route returns.
+func (b *bench) postgresSiteVia(ctx context.Context, route func(t testing.TB, url string) string) (site, error) {
 	for _, program := range []string{"postgres", "temporal"} {
 		if _, err := testenv.Find(program); err != nil {
 			return site{}, skipError(err.Error())
 		}
 	}
-	var database, routed, temporal string
+	var database, routed, temporal, metrics string
 	err := b.asTest(ctx, func(t testing.TB) {
-		database, temporal = testenv.StartSyncedPostgres(t).NewDatabase(), testenv.StartTemporal(t).Address
-		routed = route(t, database)
+		server := testenv.StartTemporal(t)
+		database, metrics = testenv.StartSyncedPostgres(t).NewDatabase(), server.MetricsURL
+		routed, temporal = route(t, database), strings.TrimPrefix(route(t, "grpc://"+server.Address), "grpc://")
 	})
 	if err != nil {
 		return site{}, err
@@ -79,5 +81,5 @@ func (b *bench) postgresSiteVia(ctx context.Context, route func(t testing.TB, da
 		s.url, s.monitor = at[0], at[1]
 		s.temporal, err = b.dialTemporal(ctx, temporal)
 		return s, err
-	}}, err
+	}, metrics}, err
 }

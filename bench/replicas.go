@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,25 +16,28 @@ import (
 
 const (
 	replicaBytesRow, replicaCPURow, replicaItemsRow = "replicas/map-bytes", "replicas/map-cpu", "replicas/express-items"
-	// databaseDelay is about that between two zones of a region, each way.
-	databaseDelay = 2 * time.Millisecond
+	replicaTasksRow                                 = "replicas/tasks"
+	// networkDelay is about that between two zones of a region, each way.
+	networkDelay = time.Millisecond
 )
 
 var replicaMeasurements = []measurement{
+	{[]string{replicaTasksRow}, (*bench).measureDistantTasks},
 	{[]string{replicaBytesRow, replicaCPURow}, (*bench).measureSharedMap},
 	{[]string{replicaItemsRow}, (*bench).measureDistantChildren},
 }
 
-// replicas are two `serve` and two `worker`, which reach PostgreSQL through a proxy that delays.
+// replicas are two `serve` and two `worker`, which reach PostgreSQL and Temporal through proxies that delay.
 type replicas struct {
 	servers [2]*server
-	proxy   *testenv.Proxy
+	proxy   *testenv.Proxy // PostgreSQL's
 }
 
 func (b *bench) startReplicas(ctx context.Context) (r replicas, err error) {
-	at, err := b.postgresSiteVia(ctx, func(t testing.TB, database string) string {
-		r.proxy = testenv.StartProxy(t, database, databaseDelay)
-		return r.proxy.URL
+	at, err := b.postgresSiteVia(ctx, func(t testing.TB, url string) string {
+		proxy := testenv.StartProxy(t, url, networkDelay)
+		r.proxy = cmp.Or(r.proxy, proxy)
+		return proxy.URL
 	})
 	for i := 0; i < len(r.servers) && err == nil; i++ {
 		r.servers[i], err = at.start(ctx)
@@ -49,6 +54,32 @@ func (r replicas) used() (readMB, cpuSeconds float64, err error) {
 		}
 	}
 	return float64(r.proxy.BytesRead.Load()) / 1e6, cpuSeconds, err
+}
+
+// measureDistantTasks has enough clients for both sides to be bound by the CPU, and not by the delay.
+func (b *bench) measureDistantTasks(ctx context.Context) error {
+	const clients = 64
+	r, err := b.startReplicas(ctx)
+	if err != nil {
+		return err
+	}
+	s, j := r.servers[0], tasksInTurn("hop", 10, smallOrder)
+	machineARN, err := s.createMachine(ctx, standard, j.definition)
+	if err := cmp.Or(err, b.startWorkerByHand(s.temporal, "hop")); err != nil {
+		return err
+	}
+	followers := [2]*follower{{api: s.api, precision: coarse}, {api: r.servers[1].api, precision: coarse}}
+	var turn atomic.Int64
+	ours := &load{clients: clients, server: s.worker, drain: s.awaitDrained, task: func(ctx context.Context) error {
+		_, err := followers[turn.Add(1)%2].run(ctx, machineARN, j.input, j.output)
+		return err
+	}}
+	byHand := &load{clients: clients, server: s.worker, drain: s.awaitDrained, task: runnerByHand(s.temporal, inTurnByHand, 10, j)}
+	result := row{name: replicaTasksRow, unit: "executions/s", target: atLeastTimes(3)}
+	if result.ours, result.baseline, err = b.alternate(ctx, b.period, ours.rate, byHand.rate); err != nil {
+		return err
+	}
+	return b.report(result)
 }
 
 // measureSharedMap runs an inline Map of activities, whose tasks are taken from one `serve` and answered at the other.
@@ -106,7 +137,7 @@ func (b *bench) measureDistantChildren(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	items := cost.row(replicaItemsRow, atLeast(2000))
+	items := cost.row(replicaItemsRow, atLeast(5000))
 	items.note = fmt.Sprintf("%d items, in %d round trips to the database", cost.items, r.proxy.RoundTrips.Load())
 	return b.report(items)
 }

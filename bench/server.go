@@ -29,6 +29,8 @@ type server struct {
 type site struct {
 	database, keyFile string
 	start             func(context.Context) (*server, error)
+	// temporalMetrics is a URL, or empty under dev.
+	temporalMetrics string
 }
 
 // devSite is `stepstead dev` on an empty directory. Only its addresses are not the defaults.
@@ -47,7 +49,7 @@ func (b *bench) devSite(context.Context) (site, error) {
 		s := &server{api: api{at[0]}, process: p, worker: p, monitor: at[2]}
 		s.temporal, err = b.dialTemporal(ctx, at[1])
 		return s, err
-	}}, err
+	}, ""}, err
 }
 
 func (b *bench) startDev(ctx context.Context) (*server, error) {

@@ -15,11 +15,13 @@ type contest struct {
 }
 
 var standardMeasurements = []measurement{
-	contest{name: "standard/tasks", target: atLeastTimes(3), clients: 16, job: tenTasks, byHand: inTurnByHand}.measurement(),
+	contest{name: "standard/tasks", target: atLeastTimes(5), clients: 16, job: tenTasks, byHand: inTurnByHand}.measurement(),
+	contest{name: "standard/tasks-local", target: atLeastTimes(0.75), clients: 16, job: tenTasks, byHand: inTurnLocally}.measurement(),
 	contest{name: "standard/tasks-alone", target: atMostTimes(0.5), clients: 1, job: tenTasks, byHand: inTurnByHand}.measurement(),
 	contest{name: "standard/map-coroutines", target: atLeastTimes(2), clients: 4, job: hundredItems, byHand: coroutinesByHand}.measurement(),
+	contest{name: "standard/map-local", target: atLeastTimes(1), clients: 4, job: hundredItems, byHand: coroutinesLocally}.measurement(),
 	contest{name: "standard/map-children", target: atLeastTimes(15), clients: 2, job: hundredItems, byHand: childrenByHand}.measurement(),
-	contest{name: "standard/parallel", target: atLeastTimes(0.9), clients: 16, job: fourBranches, byHand: branchesByHand}.measurement(),
+	contest{name: "standard/parallel", target: atLeastTimes(1.5), clients: 16, job: fourBranches, byHand: futuresByHand}.measurement(),
 	contest{name: "standard/chain32", target: atLeastTimes(0.7), clients: 16, job: pureChain, byHand: emptyByHand, echoes: true}.measurement(),
 }
 
@@ -43,11 +45,8 @@ func (c contest) take(b *bench, ctx context.Context) error { //nolint:revive // 
 	if err != nil {
 		return err
 	}
-	s, err := b.startDev(ctx)
+	s, err := b.startDevAndWorkerByHand(ctx, "hop")
 	if err != nil {
-		return err
-	}
-	if err := b.startWorkerByHand(s.temporal); err != nil {
 		return err
 	}
 	precision := coarse

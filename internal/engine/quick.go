@@ -32,12 +32,16 @@ func newCallTimes() callTimes {
 	return callTimes{states}
 }
 
-// latest is zero for a state that has made no call.
+// latest goes by the revision's latest call for a state that has made none, and is zero if there has been none at all.
 func (c callTimes) latest(revisionID, state string) time.Duration {
-	took, _ := c.states.Get(stateKey{revisionID, state})
+	took, known := c.states.Get(stateKey{revisionID, state})
+	if !known {
+		took, _ = c.states.Get(stateKey{revisionID: revisionID})
+	}
 	return took
 }
 
 func (c callTimes) note(revisionID, state string, took time.Duration) {
 	c.states.Add(stateKey{revisionID, state}, took)
+	c.states.Add(stateKey{revisionID: revisionID}, took)
 }

@@ -14,18 +14,22 @@ import (
 
 // A Temporal is the server of Temporal's CLI, with the namespace "default".
 type Temporal struct {
-	Address string
+	Address, MetricsURL string
 	// Database is its SQLite file. A test may remove or replace it between Kill and Restart.
 	Database string
 
-	t    testing.TB
-	kill func()
+	metricsPort string
+	t           testing.TB
+	kill        func()
 }
 
 // StartTemporal returns a server that is ready for clients, and ends with the test.
 func StartTemporal(t testing.TB) *Temporal {
 	t.Helper()
 	s := &Temporal{Address: FreeAddress(t), Database: filepath.Join(t.TempDir(), "temporal.db"), t: t, kill: func() {}}
+	metrics := FreeAddress(t)
+	_, s.metricsPort, _ = net.SplitHostPort(metrics) // FreeAddress made it
+	s.MetricsURL = "http://" + metrics + "/metrics"
 	s.Restart()
 	return s
 }
@@ -41,7 +45,7 @@ func (s *Temporal) Restart() {
 	host, port, _ := net.SplitHostPort(s.Address) // FreeAddress made it
 	//nolint:gosec // the arguments are the test's own
 	cmd := exec.CommandContext(t.Context(), Program(t, "temporal"), "server", "start-dev", "--headless",
-		"--ip", host, "--port", port, "--db-filename", s.Database, "--log-level", "error",
+		"--ip", host, "--port", port, "--metrics-port", s.metricsPort, "--db-filename", s.Database, "--log-level", "error",
 		"--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off",
 		"--dynamic-config-value", "frontend.enableServerVersionCheck=false",
 		"--dynamic-config-value", "history.transferProcessorMaxPollRPS=10000",
