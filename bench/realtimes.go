@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"time"
@@ -139,10 +140,11 @@ func (b *bench) measureStoredLoop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	b.cloud.define("same", func(_ *http.Request, event []byte) []byte { return event })
 	turns := b.scaled(2000)
 	definition := fmt.Sprintf(`{"QueryLanguage":"JSONata","StartAt":"Begin","States":{
 		"Begin":{"Type":"Pass","Assign":{"turn":0},"Next":"Count"},
-		"Count":{"Type":"Pass","Assign":{"turn":"{%% $turn + 1 %%}"},"Next":"More"},
+		"Count":{`+calls("same")+`,"Assign":{"turn":"{%% $turn + 1 %%}"},"Next":"More"},
 		"More":{"Type":"Choice","Choices":[{"Condition":"{%% $turn < %d %%}","Next":"Count"}],"Default":"Done"},
 		"Done":{"Type":"Succeed","Output":"{%% $turn %%}"}}}`, turns)
 	run, err := s.runner(ctx, job{definition, order(200_000), fmt.Sprint(turns)}, coarse)

@@ -93,6 +93,9 @@ type Execution struct {
 
 	// KeyLost says that the execution's own key cannot be used, so its ending is sealed with the installation's.
 	KeyLost bool
+
+	// recentTexts is right only for as long as every write of this record has been committed.
+	recentTexts recentTexts
 }
 
 // An Origin is what an execution keeps of the call that started it.

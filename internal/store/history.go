@@ -18,7 +18,7 @@ const firstEventRows = 16
 func (tx *Tx) saveEvents(e *Execution, events []interp.Event) error {
 	var row eventRow
 	for i, event := range events {
-		if err := row.add(event); err != nil {
+		if err := row.add(event, &e.recentTexts); err != nil {
 			return err
 		}
 		if !row.full() && i < len(events)-1 {
@@ -78,6 +78,7 @@ func (s *Store) history(q querier, query HistoryQuery) (events []interp.Event, n
 
 	events = make([]interp.Event, 0, min(query.Limit, eventRowEvents))
 	var size, rowsLeft int
+	earlier := earlierTexts{}
 	var unopened []error // all of one query's, so that their keys are fetched together
 	visit := func(scanned scanner) error {
 		var lastID int64
@@ -101,7 +102,7 @@ func (s *Store) history(q querier, query HistoryQuery) (events []interp.Event, n
 				next = id
 				return errEnough
 			}
-			event, eventSize, err := row.event(int(id - firstID))
+			event, eventSize, err := row.event(int(id-firstID), len(events), earlier)
 			if err != nil {
 				return err
 			}
@@ -116,6 +117,9 @@ func (s *Store) history(q querier, query HistoryQuery) (events []interp.Event, n
 		if err = q.each(visit, statement, executionID, from, rows); err == nil {
 			err = errors.Join(unopened...)
 		}
+	}
+	if err == nil {
+		err = earlier.readInto(events, q, s.keyOf(revision), executionID)
 	}
 	return events, next, err
 }
