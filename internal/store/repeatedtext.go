@@ -46,7 +46,8 @@ func (texts *recentTexts) find(text string, otherwise textRef) (at textRef, isEa
 	}
 	found := recentText{sha256.Sum256([]byte(text)), otherwise}
 	if i := slices.IndexFunc(*texts, func(t recentText) bool { return t.digest == found.digest }); i >= 0 {
-		found, *texts = (*texts)[i], slices.Delete(*texts, i, i+1)
+		found = (*texts)[i]
+		*texts = slices.Delete(*texts, i, i+1)
 	}
 	*texts = append((*texts)[max(len(*texts)+1-rememberedTexts, 0):], found)
 	return found.textRef, found.textRef != otherwise
