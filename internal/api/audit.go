@@ -31,6 +31,7 @@ func (c *call) audit(refusal *wire.Error) {
 			zap.String("requestId", c.id),
 			zap.String("caller", c.caller.Name),
 			unlessEmpty("keyId", c.caller.KeyID),
+			c.caller.TokenFields(),
 			unlessEmpty("callerExecution", c.caller.ExecutionARN),
 			zap.String("account", c.caller.Account),
 			zap.String("source", c.request.RemoteAddr),

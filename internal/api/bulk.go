@@ -14,6 +14,7 @@ import (
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/integration/awsclient/model"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/task"
@@ -33,10 +34,11 @@ type bulkAction struct {
 	// PauseNanos is the least time from one execution to the next.
 	PauseNanos int64 `json:"pauseNanos"`
 
-	// KeyID is the creator's. It is empty on an open server. Address and TLS describe the creator's connection.
-	KeyID   string `json:"keyId,omitzero"`
-	Address string `json:"address"`
-	TLS     bool   `json:"tls,omitzero"`
+	// KeyID or Grant is the creator's. Both are empty on an open server. Address and TLS describe the creator's connection.
+	KeyID   string      `json:"keyId,omitzero"`
+	Grant   *auth.Grant `json:"grant,omitzero"`
+	Address string      `json:"address"`
+	TLS     bool        `json:"tls,omitzero"`
 
 	Confirmed bool `json:"confirmed,omitzero"`
 	// Position is how far the count has come.
@@ -44,6 +46,10 @@ type bulkAction struct {
 	// Turns counts those that have been saved, and Stalls the latest of them that met a fault.
 	Turns  int `json:"turns"`
 	Stalls int `json:"stalls,omitzero"`
+}
+
+func (a *bulkAction) isBy(caller auth.Caller) bool {
+	return caller.IsSameAs(auth.Caller{KeyID: a.KeyID, Grant: a.Grant})
 }
 
 func decodeBulkAction(row store.BulkAction, err error) (a bulkAction, _ error) {
@@ -139,12 +145,12 @@ func (c *call) createBulkAction(ctx context.Context, in wire.CreateBulkActionInp
 			ID: c.bulkPrefix(in.Search) + strings.ToLower(rand.Text()[:bulkIDLength]), CreateBulkActionInput: in,
 			Status: wire.BulkCounting, CreatedAt: c.store.Now(), CreatedBy: c.caller.Name,
 		},
-		Scope: c.stored(), PauseNanos: int64(rate.Interval), KeyID: c.caller.KeyID, Address: c.request.RemoteAddr, TLS: c.request.TLS != nil,
+		Scope: c.stored(), PauseNanos: int64(rate.Interval), KeyID: c.caller.KeyID, Grant: c.caller.Grant, Address: c.request.RemoteAddr, TLS: c.request.TLS != nil,
 	}
 	c.bulkActionID = a.ID
 	creator, err := c.creatorOf(&a)
 	if err != nil || c.isFromTask() {
-		return out, refuse(accessDenied, "A bulk action needs an access key from the server's file, whose rights it checks as it goes")
+		return out, refuse(accessDenied, "A bulk action needs an access key or an identity from the server's file, whose rights it checks as it goes")
 	}
 	if _, err := creator.bulkQuery(ctx, &a); err != nil { // to refuse now what the count would
 		return out, err
@@ -191,7 +197,7 @@ func (c *call) confirmBulkAction(ctx context.Context, in wire.BulkActionInput) (
 		switch a, err = c.ownBulkAction(in.ID, tx.LockBulkAction); {
 		case err != nil:
 			return err
-		case a.KeyID != c.caller.KeyID:
+		case !a.isBy(c.caller):
 			return refuse(accessDenied, "Only its creator may confirm a bulk action, since it runs with the creator's rights")
 		case a.Confirmed:
 			return nil
@@ -233,7 +239,7 @@ func (c *call) describeBulkAction(ctx context.Context, in wire.DescribeBulkActio
 		items, next, err := q.BulkItems(a.ID, true, p.Page)
 		out := c.shown(a)
 		for _, item := range items {
-			if a.KeyID == c.caller.KeyID || c.denial("DescribeExecution", item.ARN) == nil {
+			if a.isBy(c.caller) || c.denial("DescribeExecution", item.ARN) == nil {
 				out.SkippedExecutions = append(out.SkippedExecutions, wire.SkippedExecution{ARN: item.ARN, Reason: item.Reason})
 			}
 		}
@@ -244,7 +250,7 @@ func (c *call) describeBulkAction(ctx context.Context, in wire.DescribeBulkActio
 
 // shown keeps from all but the creator what tells of executions' data, which others may not be allowed to read.
 func (c *call) shown(a bulkAction) wire.BulkAction {
-	if a.KeyID != c.caller.KeyID {
+	if !a.isBy(c.caller) {
 		for _, text := range []*string{&a.Search.Error, &a.Search.Where, &a.Coverage.Problem} {
 			if *text != "" {
 				*text = "(hidden)"

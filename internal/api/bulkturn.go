@@ -156,13 +156,18 @@ func isTemporary(refusal *wire.Error) bool {
 	return refusal.Code == "ThrottlingException" || refusal.Status >= http.StatusInternalServerError
 }
 
-// creatorOf returns a call of an action's creator, with the rights that its key has now, as if over its connection.
+// creatorOf returns a call of an action's creator, with the rights that it has now, as if over its connection.
 func (s *Server) creatorOf(a *bulkAction) (*call, error) {
 	var caller auth.Caller
 	if !s.isOpen() {
 		var known bool
-		if caller, _, known = s.options.Keys.Lookup(a.KeyID); !known || caller.Account != a.Scope.Account {
-			return nil, refuse(accessDenied, "The access key that created it is no longer valid")
+		if a.Grant != nil {
+			caller, known = s.options.Keys.Resolve(a.Grant)
+		} else {
+			caller, _, known = s.options.Keys.Lookup(a.KeyID)
+		}
+		if !known || caller.Account != a.Scope.Account {
+			return nil, refuse(accessDenied, "The access key or the identity that created it is no longer valid")
 		}
 	}
 	origin := &http.Request{RemoteAddr: a.Address}

@@ -115,7 +115,7 @@ func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, receive recei
 	c.writer, c.header = w, r.Header
 	if rest, ok := restRouteOf(r); ok {
 		c.route, receive = rest.route, rest.receiving(receive)
-	} else if r.Header.Get(targetHeader) == "" && isForSTS(r) {
+	} else if isForSTS(r) {
 		c.route = stsRoute
 	}
 	body, _ := replyBuffers.Get().(*bytes.Buffer)

@@ -52,7 +52,8 @@ const accessDenied = "AccessDeniedException"
 // isDenial reports whether the caller was refused, rather than what it sent.
 func isDenial(refusal *wire.Error) bool {
 	switch auth.Fault(refusal.Code) {
-	case accessDenied, auth.Unsigned, auth.IncompleteSignature, auth.UnrecognizedClient, auth.InvalidSignature:
+	case accessDenied, auth.Unsigned, auth.IncompleteSignature, auth.UnrecognizedClient, auth.InvalidSignature, auth.ExpiredSession,
+		invalidIdentityToken, expiredIdentityToken:
 		return true
 	default:
 		return false

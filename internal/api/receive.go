@@ -76,6 +76,9 @@ func (c *call) requestLimit() int64 {
 	if c.protocol == webhookProtocol {
 		return int64(c.options.Limits.Payload())
 	}
+	if c.protocol == stsProtocol {
+		return maxSTSRequestBytes
+	}
 	const escapedSize, otherMembers = 6, 512 << 10
 	return max(minRequestLimit, escapedSize*int64(c.options.Limits.Payload())+otherMembers)
 }
@@ -131,7 +134,7 @@ func (c *call) admit(size int64) (err error) {
 	case size > limit:
 		return c.tooLarge(limit)
 	case c.isFromTask():
-	case c.protocol == webhookProtocol:
+	case c.protocol == webhookProtocol, c.protocol == stsProtocol:
 		c.release, err = c.webhookCalls.acquire(size)
 	case c.waits:
 		c.release, err = c.waitingCalls.acquire(size)

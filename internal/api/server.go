@@ -21,6 +21,7 @@ import (
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/engine/express"
 	"github.com/stepstead/stepstead/internal/integration"
@@ -95,7 +96,7 @@ type Server struct {
 	bulkActionDue chan struct{}
 	// Calls that wait have their own capacity, so that they cannot block the calls that they wait for.
 	quickCalls, waitingCalls capacity
-	// So do webhooks, since anyone can send them a request.
+	// So do webhooks and STS, since anyone can send them a request.
 	webhookCalls capacity
 }
 
@@ -139,7 +140,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, isREST := restRouteOf(r)
 	switch mounted := s.mountedAt(r.URL.Path); {
 	// SDKs put "sync-" before the host for StartSyncExecution and TestState.
-	case s.isOpen() && !s.options.Insecure && !auth.IsLoopback(strings.TrimPrefix(r.Host, "sync-")):
+	case s.isOpen() && !s.options.Insecure && !loopback.IsHost(strings.TrimPrefix(r.Host, "sync-")):
 		s.serveCall(w, r, rejectWith(errForeignHost))
 	case mounted != nil:
 		mounted.ServeHTTP(w, r)
@@ -156,6 +157,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.serveCall(w, r, rejectWith(errNotPost))
 	case s.isOpen():
 		s.serveCall(w, r, receiveUnsigned(auth.Caller{}))
+	case !isREST && isForSTS(r) && r.Header.Get("Authorization") == "":
+		s.serveCall(w, r, (*call).readBody) // STS itself refuses the actions that need a caller
 	default:
 		s.serveCall(w, r, (*call).receiveSigned)
 	}

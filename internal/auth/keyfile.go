@@ -32,16 +32,22 @@ var (
 type keyFile struct {
 	path, text   string
 	declarations []declaration
-	// fault says why the file cannot be read as a whole. Its declarations are then the entries that can be read alone.
+	identities   []*identity
+	// fault says why the file cannot be read as a whole. It then has only the entries that can be read alone.
 	fault error
 }
 
 type declaration struct {
-	ID      word           `json:"id"`
-	Name    word           `json:"name"`
-	Account word           `json:"account"`
-	Secret  secretSetting  `json:"secret"`
-	Policy  jsontext.Value `json:"policy"`
+	ID      word          `json:"id"`
+	Name    word          `json:"name"`
+	Account word          `json:"account"`
+	Secret  secretSetting `json:"secret"`
+	entry
+}
+
+// An entry is what a key and an identity have in common.
+type entry struct {
+	Policy jsontext.Value `json:"policy"`
 
 	position source.Position
 	policy   *policy.Document
@@ -82,24 +88,32 @@ func (s *secretSetting) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
+// locate makes the path of a secret's file relative to dir.
+func (s *secretSetting) locate(dir string) {
+	if file := string(s.File); file != "" && !filepath.IsAbs(file) {
+		s.File = secret.File(filepath.Join(dir, file))
+	}
+}
+
 func parseKeyFile(path, text string) *keyFile {
 	file := &keyFile{path: path, text: text}
-	if file.declarations, file.fault = parseDeclarations(path, text); file.fault == nil {
+	if file.fault = file.addEntries(text); file.fault == nil {
 		return file
 	}
-	for _, entry := range blockEntries(text) {
-		alone, _ := parseDeclarations(path, "keys:\n"+entry) // the file's own fault is the one to report
-		file.declarations = append(file.declarations, alone...)
+	for _, list := range []string{"keys", "identities"} {
+		for _, entry := range blockEntries(text, list) {
+			_ = file.addEntries(list + ":\n" + entry) // the file's own fault is the one to report
+		}
 	}
 	return file
 }
 
-// keysBlock matches the lines under "keys:" that are list items, indented, comments or empty.
-var keysBlock = regexp.MustCompile(`(?m)^keys:\s*(?:#.*)?\n((?:(?:[ \t#\r].*|- .*|)(?:\n|\z))*)`)
+// listBlock matches, after a list's name, the lines that are items, indented, comments or empty.
+const listBlock = `:\s*(?:#.*)?\n((?:(?:[ \t#\r].*|- .*|)(?:\n|\z))*)`
 
-// blockEntries splits YAML that may not parse into the text of each item of its list of keys.
-func blockEntries(text string) (entries []string) {
-	block := keysBlock.FindStringSubmatch(text)
+// blockEntries splits YAML that may not parse into the text of each item of one of its lists.
+func blockEntries(text, list string) (entries []string) {
+	block := regexp.MustCompile(`(?m)^` + list + listBlock).FindStringSubmatch(text)
 	if block == nil {
 		return nil
 	}
@@ -117,42 +131,63 @@ func blockEntries(text string) (entries []string) {
 	return entries
 }
 
-// parseDeclarations returns an error only for a fault outside the entries. Each of those has its own.
-func parseDeclarations(path, text string) ([]declaration, error) {
-	document, err := source.Parse(path, text)
+// addEntries returns an error only for a fault outside the entries. Each of those has its own.
+func (f *keyFile) addEntries(text string) error {
+	document, err := source.Parse(f.path, text)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var content struct {
-		Keys []declaration `json:"keys"`
+		Keys       []declaration `json:"keys"`
+		Identities []identity    `json:"identities"`
 	}
-	decodeAlone := json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, d *declaration) error {
-		entry, err := decoder.ReadValue()
-		if err != nil {
-			return err
-		}
-		offset := int(decoder.InputOffset()) - len(entry)
-		err = json.Unmarshal(entry, d, json.RejectUnknownMembers(true))
-		if d.position = document.Position(offset); err != nil {
-			d.fault = explainDecoding(document, offset, err)
-		} else if err := d.complete(filepath.Dir(path)); err != nil {
-			d.fault = d.errorf("%v", err)
-		}
-		return nil
-	})
+	dir := filepath.Dir(f.path)
+	decodeAlone := json.JoinUnmarshalers(
+		json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, d *declaration) error { return d.decode(decoder, document, dir, d) }),
+		json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, i *identity) error { return i.decode(decoder, document, dir, i) }))
 	if err := json.Unmarshal([]byte(document.JSON), &content, json.RejectUnknownMembers(true), json.WithUnmarshalers(decodeAlone)); err != nil {
-		return nil, explainDecoding(document, 0, err)
+		return explainDecoding(document, 0, "the file has the lists keys and identities", err)
 	}
-	if content.Keys == nil {
-		return nil, fmt.Errorf("%s: must have a list of keys, or \"keys: []\" to let nobody in", path)
+	if content.Keys == nil && content.Identities == nil {
+		return fmt.Errorf("%s: must have a list of keys or of identities, or \"keys: []\" to let nobody in", f.path)
 	}
-	return content.Keys, nil
+	f.declarations = append(f.declarations, content.Keys...)
+	for i := range content.Identities {
+		f.identities = append(f.identities, &content.Identities[i])
+	}
+	return nil
+}
+
+// An item is a key or an identity.
+type item interface {
+	// form says which settings it has.
+	form() string
+	complete(dir string) error
+}
+
+// decode reads the item that embeds the entry, and keeps any fault of it in the entry.
+func (e *entry) decode(decoder *jsontext.Decoder, document *source.Document, dir string, whole item) error {
+	text, err := decoder.ReadValue()
+	if err != nil {
+		return err
+	}
+	offset := int(decoder.InputOffset()) - len(text)
+	err = json.Unmarshal(text, whole, json.RejectUnknownMembers(true))
+	if e.position = document.Position(offset); err != nil {
+		e.fault = explainDecoding(document, offset, whole.form(), err)
+	} else if err := whole.complete(dir); err != nil {
+		e.fault = e.errorf("%v", err)
+	}
+	return nil
+}
+
+func (*declaration) form() string {
+	return "each key has an id, a secret, an account, a policy and perhaps a name"
 }
 
 // explainDecoding gives the position of an error but not the text there, which could be a secret.
 // The error is from decoding what begins at an offset of the document's JSON.
-func explainDecoding(document *source.Document, offset int, err error) error {
-	const form = "the file has a list, keys, and each key has an id, a secret, an account, a policy and perhaps a name"
+func explainDecoding(document *source.Document, offset int, form string, err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return &source.Error{Position: document.Position(offset + int(syntax.ByteOffset)), Message: syntax.Err.Error()}
 	}
@@ -170,7 +205,7 @@ func explainDecoding(document *source.Document, offset int, err error) error {
 }
 
 // complete checks a declaration and fills in what follows from it.
-func (d *declaration) complete(dir string) (err error) {
+func (d *declaration) complete(dir string) error {
 	d.Name = cmp.Or(d.Name, d.ID)
 	switch {
 	case !idPattern.MatchString(string(d.ID)):
@@ -181,23 +216,26 @@ func (d *declaration) complete(dir string) (err error) {
 		return errors.New("account: must be 12 digits")
 	case d.Secret == secretSetting{}:
 		return errors.New("secret: is required")
-	case d.Policy == nil:
-		return errors.New("policy: is required")
 	}
-	if file := string(d.Secret.File); file != "" && !filepath.IsAbs(file) {
-		d.Secret.File = secret.File(filepath.Join(dir, file))
-	}
-	if d.Policy.Kind() == '"' { // JSON pasted as a block of text
-		d.Policy, _ = jsontext.AppendUnquote(nil, d.Policy) // it has been parsed once already
-	}
-	if d.policy, err = policy.Parse(d.Policy); err != nil {
-		return fmt.Errorf("policy: %w", err)
-	}
-	return d.Policy.Canonicalize()
+	d.Secret.locate(dir)
+	return d.parsePolicy()
 }
 
-func (d *declaration) errorf(format string, args ...any) error {
-	return &source.Error{Position: d.position, Message: fmt.Sprintf(format, args...)}
+func (e *entry) parsePolicy() (err error) {
+	if e.Policy == nil {
+		return errors.New("policy: is required")
+	}
+	if e.Policy.Kind() == '"' { // JSON pasted as a block of text
+		e.Policy, _ = jsontext.AppendUnquote(nil, e.Policy) // it has been parsed once already
+	}
+	if e.policy, err = policy.Parse(e.Policy); err != nil {
+		return fmt.Errorf("policy: %w", err)
+	}
+	return e.Policy.Canonicalize()
+}
+
+func (e *entry) errorf(format string, args ...any) error {
+	return &source.Error{Position: e.position, Message: fmt.Sprintf(format, args...)}
 }
 
 // keys returns the keys that have no fault, with their secrets as they now are, and the faults of the rest.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
+	"errors"
 	"maps"
 	"sync/atomic"
 
@@ -16,10 +17,15 @@ import (
 // signingKeysKept is enough for two days of a few regions.
 const signingKeysKept = 32
 
-// Keys are the access keys in a file.
+// Keys are the access keys and the identities in a file.
 type Keys struct {
-	file    *keyFile
-	current atomic.Pointer[map[string]*key]
+	// Sealer must be set before an identity is used.
+	Sealer Sealer
+
+	file       *keyFile
+	current    atomic.Pointer[map[string]*key]
+	identities atomic.Pointer[identities]
+	sessions   *lru.Cache[string, *sessionKey] // by token
 }
 
 type key struct {
@@ -37,12 +43,15 @@ func LoadKeys(path string) (*Keys, error) {
 		return nil, err
 	}
 	file := parseKeyFile(path, text)
-	keys, err := file.keys()
-	if err != nil {
+	keys, keysErr := file.keys()
+	identities, identitiesErr := file.usableIdentities()
+	if err := errors.Join(keysErr, identitiesErr); err != nil {
 		return nil, err
 	}
 	k := &Keys{file: file}
 	k.current.Store(&keys)
+	k.replaceIdentities(identities, false)
+	k.sessions, _ = lru.New[string, *sessionKey](sessionsKept) // fails only for a size below one
 	return k, nil
 }
 
@@ -62,9 +71,12 @@ func (k *Keys) Watch(ctx context.Context, logger *zap.Logger) {
 		if wasChanging = changing; justChanged {
 			return false, nil
 		}
-		keys, err := file.keys()
+		keys, keysErr := file.keys()
+		identities, identitiesErr := file.usableIdentities()
 		// Part of a file may be valid and yet lack a Deny, so it may only confirm keys as they are.
-		return k.replace(keys, changing || file.fault != nil), cmp.Or(readErr, err)
+		onlyUnchanged := changing || file.fault != nil
+		keysChanged, identitiesChanged := k.replace(keys, onlyUnchanged), k.replaceIdentities(identities, onlyUnchanged)
+		return keysChanged || identitiesChanged, cmp.Or(readErr, errors.Join(keysErr, identitiesErr))
 	})
 }
 

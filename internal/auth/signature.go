@@ -23,6 +23,8 @@ const (
 
 	// maxSkew is how far a request's time may be from ours.
 	maxSkew = 5 * time.Minute
+
+	unrecognized = "The security token included in the request is invalid."
 )
 
 // A Fault is a kind of failure to authenticate. Its value is the code that AWS's JSON services give it.
@@ -33,6 +35,7 @@ const (
 	IncompleteSignature Fault = "IncompleteSignatureException"
 	UnrecognizedClient  Fault = "UnrecognizedClientException"
 	InvalidSignature    Fault = "InvalidSignatureException"
+	ExpiredSession      Fault = "ExpiredTokenException"
 )
 
 // An Error refuses a request's signature, with a message for its sender.
@@ -93,17 +96,20 @@ type Signature struct {
 }
 
 // ReadSignature checks all that can be checked of a signature without the request's body.
-// Its error, like that of [Signature.Verify], is an [*Error].
+// Its error, like that of [Signature.Verify], is an [*Error], unless a session could not be opened for now.
 func (k *Keys) ReadSignature(r *http.Request, service string, now time.Time) (Signature, error) {
 	s, err := parseSignature(r)
 	if err != nil {
 		return s, err
 	}
-	const unrecognized = "The security token included in the request is invalid."
 	s.key = k.find(s.KeyID)
+	if token := r.Header.Get("X-Amz-Security-Token"); token != "" {
+		ofSession, err := k.keyOfSession(r.Context(), s.KeyID, token, now)
+		if s.key = cmp.Or(ofSession, s.key); err != nil {
+			return s, err
+		}
+	}
 	switch {
-	case r.Header.Get("X-Amz-Security-Token") != "":
-		return s, UnrecognizedClient.errorf("%s This server's keys take no session token: unset AWS_SESSION_TOKEN.", unrecognized)
 	case s.key == nil:
 		return s, UnrecognizedClient.errorf(unrecognized)
 	case s.Service != service:
@@ -117,7 +123,7 @@ func (s *Signature) Claimant() Caller {
 	if s.key == nil {
 		return Caller{}
 	}
-	return Caller{KeyID: s.KeyID, Name: s.key.caller.Name}
+	return Caller{KeyID: s.key.caller.KeyID, Grant: s.key.caller.Grant, Name: s.key.caller.Name}
 }
 
 func parseSignature(r *http.Request) (s Signature, err error) {

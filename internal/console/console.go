@@ -17,6 +17,7 @@ import (
 
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 	"github.com/stepstead/stepstead/internal/authoring/graph/trace"
 )
 
@@ -105,6 +106,8 @@ func New(options Options) *Console {
 	if options.Keys != nil {
 		mux.Handle("GET "+signInPath, c.serve(requireHTTPS((*request).askToSignIn)))
 		mux.Handle("POST "+signInPath, c.serve(requireHTTPS((*request).signIn)))
+		mux.Handle("GET "+ssoPath, c.serve(requireHTTPS((*request).beginSSO)))
+		mux.Handle("GET "+ssoCallbackPath, c.serve(requireHTTPS((*request).finishSSO)))
 		mux.Handle("POST "+signOutPath, c.serve((*request).signOut))
 	}
 	mux.HandleFunc("GET "+Path+"/assets/{name}", serveAsset)
@@ -126,7 +129,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
 	switch site := r.Header.Get("Sec-Fetch-Site"); {
-	case c.options.Keys == nil && !auth.IsLoopback(r.Host):
+	case c.options.Keys == nil && !loopback.IsHost(r.Host):
 		http.Error(w, "Without access keys, the console answers only to a loopback name, such as localhost.", http.StatusForbidden)
 	case (site == "cross-site" || site == "same-site") && r.Header.Get("Sec-Fetch-Dest") != "document":
 		http.Error(w, "Another site may only link to the console.", http.StatusForbidden)

@@ -17,9 +17,11 @@ import (
 
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/issuer"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 )
 
-const sessionLife = 12 * time.Hour
+const sessionLife = auth.PersonSessionLife
 
 // Sessions keeps the ids of the sessions that have not been signed out of, and of the forms that have been sent, for all replicas.
 type Sessions interface {
@@ -62,14 +64,11 @@ func (r *request) setSession(cookie string, life time.Duration) {
 // authenticate sets the caller, if the request has a session.
 func (r *request) authenticate() (ok bool, err error) {
 	given := r.session()
-	fields := strings.Split(given, ":")
-	if len(fields) != 4 {
-		return false, nil
-	}
-	expiry, _ := strconv.ParseInt(fields[1], 10, 64) // what is no number has expired
-	caller, fingerprint, known := r.options.Keys.Lookup(fields[0])
-	if !known || r.options.Now().Unix() >= expiry || !hmac.Equal([]byte(given), []byte(signSession(strings.Join(fields[:3], ":"), fingerprint))) {
-		return false, nil
+	caller, ok := r.keyInSession(given)
+	if !ok {
+		if caller, ok, err = r.personInSession(given); !ok {
+			return false, err
+		}
 	}
 	if ok, err = r.options.Sessions.HasSession(r.http.Context(), sessionID(given)); ok {
 		r.caller = caller
@@ -77,10 +76,21 @@ func (r *request) authenticate() (ok bool, err error) {
 	return ok, err
 }
 
+// keyInSession returns the owner of the key that signed a cookie, if that is still good.
+func (r *request) keyInSession(cookie string) (_ auth.Caller, ok bool) {
+	fields := strings.Split(cookie, ":")
+	if len(fields) != 4 {
+		return auth.Caller{}, false
+	}
+	expiry, _ := strconv.ParseInt(fields[1], 10, 64) // what is no number has expired
+	caller, fingerprint, known := r.options.Keys.Lookup(fields[0])
+	return caller, known && r.options.Now().Unix() < expiry && hmac.Equal([]byte(cookie), []byte(signSession(strings.Join(fields[:3], ":"), fingerprint)))
+}
+
 // audit returns the audit log, with its fields named as the API names them.
 func (r *request) audit(caller auth.Caller, operation string) *zap.Logger {
 	return r.options.Logger.Named("audit").With(
-		zap.String("caller", caller.Name), zap.String("keyId", caller.KeyID), zap.String("account", caller.Account),
+		zap.String("caller", caller.Name), zap.String("keyId", caller.KeyID), caller.TokenFields(), zap.String("account", caller.Account),
 		zap.String("source", r.http.RemoteAddr), zap.String("operation", operation))
 }
 
@@ -123,22 +133,27 @@ func requireHTTPS(handle handler) handler {
 	}
 }
 
-func inClear(r *http.Request) bool { return !overHTTPS(r) && !auth.IsLoopback(r.Host) }
+func inClear(r *http.Request) bool { return !overHTTPS(r) && !loopback.IsHost(r.Host) }
 
 // overHTTPS also detects a proxy that ends TLS, from the browser's headers. A browser sends
 // Sec-Fetch-Site only over HTTPS and to loopback names, and Origin only with a form.
 func overHTTPS(r *http.Request) bool {
 	return r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://") ||
-		r.Header.Get("Sec-Fetch-Site") != "" && !auth.IsLoopback(r.Host)
+		r.Header.Get("Sec-Fetch-Site") != "" && !loopback.IsHost(r.Host)
 }
 
 type signInPage struct {
 	frame
 	KeyID, Next string
+	Clients     []issuer.Client
 }
 
 func (r *request) askToSignIn() error {
-	return r.show("sign-in.html", &signInPage{frame: frame{Title: "Sign in"}, Next: r.http.URL.Query().Get("next")})
+	return r.showSignIn("", r.http.URL.Query().Get("next"), nil)
+}
+
+func (r *request) showSignIn(keyID, next string, refusal *wire.Error) error {
+	return r.show("sign-in.html", &signInPage{frame{Title: "Sign in", Refusal: refusal}, keyID, next, r.options.Keys.SignInClients()})
 }
 
 func (r *request) signIn() error {
@@ -148,19 +163,22 @@ func (r *request) signIn() error {
 	keyID, next := strings.TrimSpace(r.http.PostForm.Get("id")), r.param("next")
 	// An id that is unknown may be a secret in the wrong field, so only a known key's is logged.
 	owner, fingerprint, _ := r.options.Keys.Lookup(keyID)
-	audit := r.audit(owner, "ConsoleSignIn")
 	if _, ok := r.options.Keys.Check(keyID, strings.TrimSpace(r.http.PostForm.Get("secret"))); !ok {
-		audit.Warn("denial", zap.String("outcome", "Refused"))
+		r.audit(owner, "ConsoleSignIn").Warn("denial", zap.String("outcome", "Refused"))
 		refused := &wire.Error{Code: "Not signed in", Message: "No access key has that id and that secret.", Status: http.StatusForbidden}
-		return r.show("sign-in.html", &signInPage{frame{Title: "Sign in", Refusal: refused}, keyID, next})
+		return r.showSignIn(keyID, next, refused)
 	}
+	return r.startSession(owner, signSession(fmt.Sprintf("%s:%d:%s", keyID, r.options.Now().Add(sessionLife).Unix(), rand.Text()), fingerprint), next)
+}
+
+// startSession goes on to next only if that is a page of this site.
+func (r *request) startSession(caller auth.Caller, cookie, next string) error {
 	ctx, sessions := r.http.Context(), r.options.Sessions
-	cookie := signSession(fmt.Sprintf("%s:%d:%s", keyID, r.options.Now().Add(sessionLife).Unix(), rand.Text()), fingerprint)
 	// The browser is about to lose any session that it has, and could then never sign out of it.
 	if err := errors.Join(sessions.DeleteSession(ctx, sessionID(r.session())), sessions.InsertSession(ctx, sessionID(cookie), sessionLife)); err != nil {
 		return err
 	}
-	audit.Info("sign-in", zap.String("outcome", "Succeeded"))
+	r.audit(caller, "ConsoleSignIn").Info("sign-in", zap.String("outcome", "Succeeded"))
 	r.setSession(cookie, sessionLife)
 	if path, _, _ := strings.Cut(next, "?"); !pagePath.MatchString(path) && (!r.options.GuardsTemporalUI || !temporalPagePath.MatchString(path)) {
 		next = Path + "/"

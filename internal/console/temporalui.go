@@ -37,7 +37,7 @@ func (c *Console) GuardTemporalUI(ui http.Handler) http.Handler {
 		audit := r.audit(r.caller, "TemporalUI").With(zap.String("action", r.http.Method), zap.String("resource", path))
 		if !ok {
 			audit.Warn("denial", zap.String("outcome", "Refused"))
-			return &wire.Error{Code: "Not signed in", Message: "Sign in with an access key first.", Status: http.StatusForbidden}
+			return &wire.Error{Code: "Not signed in", Message: "Sign in first.", Status: http.StatusForbidden}
 		}
 		if err := r.checkTemporalUI(); err != nil {
 			audit.Warn("denial", zap.String("outcome", "Refused"), zap.String("reason", err.Error()))

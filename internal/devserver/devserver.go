@@ -29,7 +29,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 	"github.com/stepstead/stepstead/internal/chore"
 )
 
@@ -83,7 +83,7 @@ func (s *Server) start(ctx context.Context, options Options) (err error) {
 		return fmt.Errorf("start Temporal: %w", err)
 	}
 	if options.UIListen != "" {
-		if s.uiListener, err = auth.ListenOnLoopback(ctx, options.UIListen); err != nil {
+		if s.uiListener, err = loopback.Listen(ctx, options.UIListen); err != nil {
 			return fmt.Errorf("start Temporal's Web UI: %w", err)
 		}
 	}
@@ -183,7 +183,7 @@ func onlyIf(logger *zap.Logger, worthSaying func(zapcore.Level) bool) *zap.Logge
 // freeAddress resolves listen and tries it, because Temporal takes no listener
 // and exits the process when it cannot bind.
 func freeAddress(ctx context.Context, listen string) (netip.AddrPort, error) {
-	listener, err := auth.ListenOnLoopback(ctx, listen)
+	listener, err := loopback.Listen(ctx, listen)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}

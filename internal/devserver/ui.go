@@ -14,7 +14,7 @@ import (
 	"github.com/temporalio/ui-server/v2/server/route"
 	"github.com/temporalio/ui-server/v2/ui"
 
-	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 )
 
 // codecPath has no host, so it has the page's origin, whichever host name the browser used.
@@ -73,7 +73,7 @@ func uiHandler(temporalAddress string, decoding config.Codec) (http.Handler, err
 
 func refuseOtherHosts(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !auth.IsLoopback(r.Host) {
+		if !loopback.IsHost(r.Host) {
 			http.Error(w, "Open this page as localhost or 127.0.0.1.", http.StatusForbidden)
 			return
 		}

@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 )
 
 var errNotWorking = errors.New("the process is starting or stopping")
@@ -91,7 +91,7 @@ func (s *Service) startMonitor(ctx context.Context) error {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	if s.options.Role == Dev && auth.IsLoopback(address) {
+	if s.options.Role == Dev && loopback.IsHost(address) {
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 		mux.Handle("GET /debug/pprof/heap", pprof.Handler("heap"))
 		s.serve(listener, onlyAsLocalhost(mux))
@@ -104,7 +104,7 @@ func (s *Service) startMonitor(ctx context.Context) error {
 // onlyAsLocalhost refuses other host names, against DNS rebinding.
 func onlyAsLocalhost(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !auth.IsLoopback(r.Host) {
+		if !loopback.IsHost(r.Host) {
 			http.Error(w, "Call this server as localhost or 127.0.0.1.", http.StatusForbidden)
 			return
 		}

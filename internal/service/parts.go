@@ -137,6 +137,9 @@ func (s *Service) startExpress(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.accessKeys != nil {
+		s.accessKeys.Sealer = s.Store.SessionSealer()
+	}
 	s.api = api.New(api.Options{
 		Engine: s.Engine, WorkflowID: s.runtime.WorkflowID, Logger: logger, Observe: s.telemetry.Request, Mounts: append(mounts, s.consoleMount()),
 		Keys: s.accessKeys, Insecure: settings.InsecureNoAuth, Account: settings.Account, Limits: settings.Limits(),

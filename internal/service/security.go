@@ -12,6 +12,7 @@ import (
 	"github.com/stepstead/stepstead/codec"
 	"github.com/stepstead/stepstead/internal/api"
 	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 	"github.com/stepstead/stepstead/internal/integration/awsclient"
 	"github.com/stepstead/stepstead/internal/service/codecendpoint"
 	"github.com/stepstead/stepstead/internal/service/config"
@@ -33,7 +34,7 @@ func (s *Service) loadAccessKeys(ctx context.Context) (err error) {
 		s.background(ctx, func(ctx context.Context) { s.accessKeys.Watch(ctx, s.options.Logger) })
 	case !settings.InsecureNoAuth && s.options.Role != Dev:
 		return fmt.Errorf("the API needs access keys: list them in a file as docs/guides/access.md shows, and name it as --%s", config.AccessKeys)
-	case !settings.InsecureNoAuth && !auth.IsLoopback(settings.Listen):
+	case !settings.InsecureNoAuth && !loopback.IsHost(settings.Listen):
 		return fmt.Errorf("%q is not a loopback address, so anyone who reached it could do anything: give --%s, or else --%s",
 			settings.Listen, config.AccessKeys, config.InsecureNoAuth)
 	case settings.Account == "":

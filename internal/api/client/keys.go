@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/auth"
 )
 
 // ErrNoKey reports that the server has access keys and the user has none to send.
@@ -45,14 +47,14 @@ func (k *keys) use(ctx context.Context, call func(aws.Credentials) error) error 
 	return k.use(ctx, call)
 }
 
-// own never returns a session token: Stepstead accepts none, and sending one would leak an AWS secret.
+// own returns no session token but Stepstead's, since sending another would leak an AWS secret.
 func (k *keys) own(ctx context.Context) (aws.Credentials, error) {
 	if k.chain == nil {
 		return aws.Credentials{}, errors.New("no AWS credentials are set")
 	}
 	key, err := k.chain.Retrieve(ctx)
-	if err == nil && key.SessionToken != "" {
-		return aws.Credentials{}, errors.New("your AWS credentials have a session token, which none of its keys takes")
+	if err == nil && key.SessionToken != "" && !strings.HasPrefix(key.SessionToken, auth.SessionTokenPrefix) {
+		return aws.Credentials{}, errors.New("your AWS credentials have a session token that is not from Stepstead")
 	}
 	return key, err
 }

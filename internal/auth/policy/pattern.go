@@ -66,6 +66,21 @@ func MatchARN(arnPattern, arn string) bool {
 	return err == nil && p.matchesARN(arn)
 }
 
+// A Wildcard is a pattern as StringLike takes it, with no policy variable.
+type Wildcard struct{ pattern pattern }
+
+// ParseWildcard reads a pattern in which * stands for any text, and ? for any character.
+func ParseWildcard(text string) (Wildcard, error) {
+	p, err := parsePattern(text, true)
+	if err == nil && slices.ContainsFunc(p, isVariable) {
+		err = fmt.Errorf("%q cannot have a policy variable", text)
+	}
+	return Wildcard{p}, err
+}
+
+// Matches reports whether the whole text fits.
+func (w Wildcard) Matches(text string) bool { return w.pattern.matches(text) }
+
 func keyIndex(name string) int {
 	return slices.IndexFunc(suppliedKeys, func(key string) bool { return strings.EqualFold(key, name) })
 }

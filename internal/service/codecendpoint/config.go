@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 	"github.com/stepstead/stepstead/internal/secret"
 )
 
@@ -64,7 +64,7 @@ func (c Config) Validate() error {
 func (o *OIDC) validate() error {
 	issuer, err := url.Parse(o.Issuer)
 	switch {
-	case err != nil || issuer.Scheme != "https" && (issuer.Scheme != "http" || !auth.IsLoopback(issuer.Host)):
+	case err != nil || issuer.Scheme != "https" && (issuer.Scheme != "http" || !loopback.IsHost(issuer.Host)):
 		return errors.New("oidc.issuer must be an https:// URL")
 	case o.Audience == "":
 		return errors.New("oidc.audience is missing")

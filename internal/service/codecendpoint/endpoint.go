@@ -21,6 +21,7 @@ import (
 	"github.com/stepstead/stepstead/codec"
 	"github.com/stepstead/stepstead/codec/payload"
 	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 )
 
 // maxBody is room for the largest message that Temporal sends, in base64.
@@ -56,13 +57,13 @@ func New(config Config, options Options) (http.Handler, error) {
 func Local(options Options) http.Handler {
 	h := newHandler(options)
 	h.identify = func(r *http.Request) (string, *refusal) {
-		if !auth.IsLoopback(r.Host) || !auth.IsLoopback(r.RemoteAddr) {
+		if !loopback.IsHost(r.Host) || !loopback.IsHost(r.RemoteAddr) {
 			return "", &refusal{status: http.StatusForbidden, reason: "only localhost may decode"}
 		}
 		return cmp.Or(auth.CallerOf(r.Context()).Name, "localhost"), nil
 	}
 	h.allowsOrigin = func(r *http.Request, origin string) bool {
-		return auth.IsLoopback(r.Host) && origin == "http://"+r.Host
+		return loopback.IsHost(r.Host) && origin == "http://"+r.Host
 	}
 	return h
 }
@@ -106,8 +107,8 @@ func (h *handler) describe(r *http.Request, caller string) []zap.Field {
 		zap.String("caller", caller), zap.String("source", r.RemoteAddr), zap.String("origin", r.Header.Get("Origin")),
 		zap.String("action", "decode"), zap.String("resource", h.Namespace),
 	}
-	if signedIn := auth.CallerOf(r.Context()); signedIn.KeyID != "" {
-		fields = append(fields, zap.String("keyId", signedIn.KeyID), zap.String("account", signedIn.Account))
+	if signedIn := auth.CallerOf(r.Context()); signedIn.Account != "" {
+		fields = append(fields, zap.String("keyId", signedIn.KeyID), signedIn.TokenFields(), zap.String("account", signedIn.Account))
 	}
 	return fields
 }

@@ -1,12 +1,12 @@
-package auth_test
+package loopback_test
 
 import (
 	"testing"
 
-	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/auth/loopback"
 )
 
-func TestIsLoopback(t *testing.T) {
+func TestIsHost(t *testing.T) {
 	for host, want := range map[string]bool{
 		"127.0.0.1":             true,
 		"127.8.0.1:8083":        true,
@@ -21,8 +21,8 @@ func TestIsLoopback(t *testing.T) {
 		"localhost.example.com": false,
 		"127.0.0.1.example.com": false,
 	} {
-		if got := auth.IsLoopback(host); got != want {
-			t.Errorf("IsLoopback(%q) = %v, want %v", host, got, want)
+		if got := loopback.IsHost(host); got != want {
+			t.Errorf("IsHost(%q) = %v, want %v", host, got, want)
 		}
 	}
 }

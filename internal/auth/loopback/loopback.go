@@ -1,4 +1,5 @@
-package auth
+// Package loopback tells the addresses of this machine from all others.
+package loopback
 
 import (
 	"context"
@@ -9,11 +10,11 @@ import (
 	"strings"
 )
 
-// IsLoopback reports whether host, with or without a port, can only mean this machine.
+// IsHost reports whether host, with or without a port, can only mean this machine.
 //
 // A server that asks for no credentials must check the Host of each request as well as
 // its own address, since a web page can point its own name at 127.0.0.1.
-func IsLoopback(host string) bool {
+func IsHost(host string) bool {
 	name := strings.ToLower((&url.URL{Host: host}).Hostname())
 	if ip, err := netip.ParseAddr(name); err == nil {
 		return ip.IsLoopback()
@@ -22,9 +23,9 @@ func IsLoopback(host string) bool {
 	return name == "localhost" || strings.HasSuffix(name, ".localhost") // RFC 6761
 }
 
-// ListenOnLoopback listens on a TCP address, which must be a loopback one.
-func ListenOnLoopback(ctx context.Context, address string) (net.Listener, error) {
-	if !IsLoopback(address) {
+// Listen listens on a TCP address, which must be a loopback one.
+func Listen(ctx context.Context, address string) (net.Listener, error) {
+	if !IsHost(address) {
 		return nil, fmt.Errorf("%q is not a loopback address such as 127.0.0.1:PORT", address)
 	}
 	return new(net.ListenConfig).Listen(ctx, "tcp", address)
