@@ -42,9 +42,13 @@ const (
 	kindString
 	kindNumber
 	kindLiteral
-	kindPrefix // only as a key of the index
-	kindSuffix // only as a key of the index
-	kindFolded // only as a key of the index: see foldedKey
+
+	// These are only keys of the index.
+	kindPrefix
+	kindSuffix
+	kindFolded      // see foldedKey
+	kindNumberBits  // the first of a number's bits: see numberBits
+	kindAddressBits // the first of an IP address's bits
 )
 
 func valueOf(token jsontext.Token) value {

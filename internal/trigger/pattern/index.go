@@ -10,7 +10,7 @@ import (
 // An Index finds which of many patterns an event meets, without trying each. It never changes, and is
 // safe for concurrent use.
 //
-// Each alternative is filed under the values, prefixes or suffixes of one of its conditions: the
+// Each alternative is filed under the values, prefixes, suffixes or ranges of one of its conditions: the
 // one that it shares with the fewest others. A group that is still large is divided again in the same way.
 type Index struct{ root group }
 
@@ -35,14 +35,9 @@ type candidate struct {
 // An indexField has the groups that an event leads to by what it has at one path.
 type indexField struct {
 	groups  map[value]*group
-	affixes []affix // each kind and length that the keys of groups have
-	folds   bool    // whether some key of groups is a foldedKey
+	lengths map[kind]*[]int // the lengths of the keys of groups that are the beginning or the end of a value
+	folds   bool            // whether some key of groups is a foldedKey
 	members map[string]*indexField
-}
-
-type affix struct {
-	kind   kind
-	length int
 }
 
 // NewIndex indexes the patterns.
@@ -110,10 +105,15 @@ func (f *indexField) group(path []string, key value) *group {
 	for _, name := range path {
 		f = entry(&f.members, name)
 	}
-	if a := (affix{key.kind, len(key.text)}); (a.kind == kindPrefix || a.kind == kindSuffix) && !slices.Contains(f.affixes, a) {
-		f.affixes = append(f.affixes, a)
+	switch key.kind {
+	case kindFolded:
+		f.folds = true
+	case kindPrefix, kindSuffix, kindNumberBits, kindAddressBits:
+		if lengths := entry(&f.lengths, key.kind); !slices.Contains(*lengths, len(key.text)) {
+			*lengths = append(*lengths, len(key.text))
+		}
+	default:
 	}
-	f.folds = f.folds || key.kind == kindFolded
 	return entry(&f.groups, key)
 }
 
@@ -170,13 +170,16 @@ func (s search) follow(indexed *indexField, f *field) {
 		if indexed.folds && v.kind == kindString {
 			s.visit(indexed.groups[foldedKey(v.text)])
 		}
-		for _, a := range indexed.affixes {
-			switch {
-			case v.kind != kindString || a.length > len(v.text):
-			case a.kind == kindPrefix:
-				s.visit(indexed.groups[value{a.kind, v.text[:a.length]}])
-			default:
-				s.visit(indexed.groups[value{a.kind, v.text[len(v.text)-a.length:]}])
+		for kind, lengths := range indexed.lengths {
+			text, ok := v.textFor(kind)
+			for _, length := range *lengths {
+				switch {
+				case !ok || length > len(text):
+				case kind == kindSuffix:
+					s.visit(indexed.groups[value{kind, text[len(text)-length:]}])
+				default:
+					s.visit(indexed.groups[value{kind, text[:length]}])
+				}
 			}
 		}
 	}

@@ -22,12 +22,29 @@ func (g generator) some(most int, item func() string) string {
 	return strings.Join(items, ",")
 }
 
-func (g generator) name() string  { return g.oneOf(`"a":`, `"b":`, `"c":`, `"a.b":`) }
-func (g generator) text() string  { return g.oneOf(`""`, `"x"`, `"xy"`, `"yx"`, `"X"`, `"1"`) }
-func (g generator) value() string { return g.oneOf(g.text(), g.text(), `1`, `1.0`, `2`, `null`) }
+func (g generator) name() string { return g.oneOf(`"a":`, `"b":`, `"c":`, `"a.b":`) }
+func (g generator) text() string { return g.oneOf(`""`, `"x"`, `"xy"`, `"yx"`, `"X"`, `"1"`) }
+func (g generator) value() string {
+	return g.oneOf(g.text(), g.text(), `1`, `1.0`, `2`, `null`, g.number(), g.address())
+}
+
+func (g generator) number() string {
+	return g.oneOf(`-2`, `-1.5`, `-0.0`, `0`, `1e-9`, `1`, `1.5`, `3`)
+}
+
+func (g generator) address() string {
+	return g.oneOf(`"10.0.0.1"`, `"10.0.1.9"`, `"a00::1"`, `"::ffff:10.0.0.1"`)
+}
+
+func (g generator) span() string {
+	return g.oneOf(
+		`{"numeric":[`+g.oneOf(`"="`, `"<"`, `"<="`, `">"`, `">="`)+`,`+g.number()+`]}`,
+		`{"numeric":[`+g.oneOf(`">=",-2,"<",-1`, `">",-1,"<=",0`, `">=",0,"<",1`, `">=",1,"<=",1.5`)+`]}`,
+		`{"cidr":`+g.oneOf(`"10.0.0.0/24"`, `"10.0.0.7/23"`, `"0.0.0.0/0"`, `"A00::/8"`)+`}`)
+}
 
 func (g generator) test() string {
-	return g.oneOf(g.value(), g.value(), g.value(), `{"prefix":`+g.text()+`}`, `{"suffix":`+g.text()+`}`,
+	return g.oneOf(g.value(), g.value(), g.value(), g.span(), `{"prefix":`+g.text()+`}`, `{"suffix":`+g.text()+`}`,
 		g.oneOf(`{"exists":true}`, `{"exists":false}`, `{"wildcard":"x*y"}`, `{"wildcard":"*yx"}`,
 			`{"anything-but":"x"}`, `{"equals-ignore-case":"x"}`, `{"numeric":[">",1]}`))
 }
@@ -79,7 +96,7 @@ func TestTheIndexAgreesWithMatchingOneByOne(t *testing.T) {
 	assert.Greater(t, matches, 1000)
 }
 
-const order = `{"source":"shop7","detail-type":"Order","detail":{"tenant":"t7","tier":0,"key":"in/7/a.csv","f7":"on"}}`
+const order = `{"source":"shop7","detail-type":"Order","detail":{"tenant":"t7","tier":0,"key":"in/7/a.csv","f7":"on","total":75,"ip":"10.0.7.9"}}`
 
 // ruleSets make the nth of many rules. Only rule 7 matches the order.
 var ruleSets = map[string]func(n int) string{
@@ -92,6 +109,8 @@ var ruleSets = map[string]func(n int) string{
 	},
 	"any case": func(n int) string { return fmt.Sprintf(`{"detail":{"tenant":[{"equals-ignore-case":"T%d"}]}}`, n) },
 	"fields":   func(n int) string { return fmt.Sprintf(`{"source":["shop7"],"detail":{"f%d":["on"]}}`, n) },
+	"networks": func(n int) string { return fmt.Sprintf(`{"detail":{"ip":[{"cidr":"10.%d.%d.0/24"}]}}`, n/256, n%256) },
+	"numbers":  func(n int) string { return fmt.Sprintf(`{"detail":{"total":[{"numeric":["=",%d]}]}}`, 10*n+5) },
 	"pairs":    func(n int) string { return fmt.Sprintf(`{"detail":{"tenant":["t%d"],"tier":[%d]}}`, n%100, n/100) },
 }
 
@@ -109,6 +128,16 @@ func TestAnEventIsTriedAgainstFewOfManyRules(t *testing.T) {
 		s := indexOf(t, 10_000, rule).search(event)
 		assert.True(t, s.met[7], name)
 		assert.LessOrEqual(t, len(s.met), smallGroup, name)
+	}
+}
+
+// A range is tried if it shares its first bits with the number, which a few of its neighbours do.
+func TestANumberIsTriedAgainstFewOfManyRanges(t *testing.T) {
+	index := indexOf(t, 10_000, func(n int) string { return fmt.Sprintf(`{"total":[{"numeric":[">=",%d,"<",%d]}]}`, 10*n, 10*n+10) })
+	for _, n := range []int{0, 7, 4096, 9999} {
+		s := index.search(mustParseEvent(t, fmt.Sprintf(`{"total":%d}`, 10*n+5)))
+		assert.True(t, s.met[n], n)
+		assert.Less(t, len(s.met), 20, n)
 	}
 }
 

@@ -90,7 +90,7 @@ func textTest(name, operand string) (test, error) {
 		if network.IsSingleIP() {
 			return test{}, fmt.Errorf("CIDR mask bits must be < %d", network.Bits())
 		}
-		return stringTest(value{}, func(s string) bool {
+		return stringTest(networkKey(network), func(s string) bool {
 			address, err := netip.ParseAddr(s)
 			return err == nil && network.Contains(address)
 		}), nil
@@ -187,5 +187,5 @@ func (p *parser) numeric() (test, error) {
 			low, allowed = bound, []string{"<", "<="}
 		}
 	}
-	return test{passes: func(v value) bool { return v.kind == kindNumber && low <= v.number() && v.number() <= high }}, nil
+	return test{func(v value) bool { return v.kind == kindNumber && low <= v.number() && v.number() <= high }, rangeKey(low, high)}, nil
 }
