@@ -222,7 +222,7 @@ func (r eraser) erase(ctx context.Context, ids []string) error {
 	return r.commit(ctx, func(tx *store.Tx) error {
 		for _, id := range ids {
 			r.cache.take(id)
-			if err := tx.DeleteExecution(id); err != nil {
+			if err := tx.EraseExecution(id); err != nil {
 				return err
 			}
 		}

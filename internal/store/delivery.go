@@ -26,6 +26,9 @@ type Delivery struct {
 	sealed []byte
 }
 
+// Size returns the length of a leased delivery's data.
+func (d *Delivery) Size() int { return len(d.sealed) }
+
 const deliveryColumns = `id, trigger_arn, target_arn, execution_arn, queued_at, attempts, due_at, failed_at`
 
 func (d *Delivery) columns() []any {

@@ -54,11 +54,16 @@ func (tx *Tx) DeleteChildren(r *MapRun, from, to int64) error {
 	return tx.exec(`DELETE FROM map_children WHERE map_run = $1 AND ordinal >= $2 AND ordinal < $3`, r.ID, from, to)
 }
 
-// DeleteExecution deletes an execution with all its rows. Its Map Runs must have no children left.
-func (tx *Tx) DeleteExecution(id string) error {
+// EraseExecution is [Tx.DeleteExecution], and also deletes the deliveries that hold the execution's data.
+func (tx *Tx) EraseExecution(id string) error {
 	if err := tx.exec(`DELETE FROM deliveries WHERE execution_arn <> '' AND execution_arn = (SELECT arn FROM executions WHERE id = $1)`, id); err != nil {
 		return err
 	}
+	return tx.DeleteExecution(id)
+}
+
+// DeleteExecution deletes an execution with all its rows. Its Map Runs must have no children left.
+func (tx *Tx) DeleteExecution(id string) error {
 	if err := tx.exec(`DELETE FROM executions WHERE id = $1`, id); err != nil {
 		return err
 	}

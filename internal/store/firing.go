@@ -16,9 +16,9 @@ func (q Reader) AccountsDueToFire(at time.Time) ([]string, error) {
 	return collect(q.querier, scanText, `SELECT DISTINCT account FROM triggers WHERE next_firing_at <> 0 AND next_firing_at <= $1`, micros(at))
 }
 
-// TriggersDueToFire returns such triggers of one account, the longest due first.
+// TriggersDueToFire returns such triggers of one account, the longest due first. One that is damaged has no Spec.
 func (q Reader) TriggersDueToFire(account string, at time.Time, limit int) ([]Trigger, error) {
-	return collect(q.querier, q.scanTrigger,
+	return collect(q.querier, q.scanAnyTrigger,
 		selectTriggers+`WHERE account = $1 AND next_firing_at <> 0 AND next_firing_at <= $2 ORDER BY next_firing_at LIMIT $3`, account, micros(at), limit)
 }
 

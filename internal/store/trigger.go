@@ -75,6 +75,15 @@ func (q Reader) scanTrigger(row scanner) (t Trigger, err error) {
 	return t, err
 }
 
+// scanAnyTrigger gives a damaged trigger no Spec, so that it does not hide the others of a query.
+func (q Reader) scanAnyTrigger(row scanner) (Trigger, error) {
+	t, err := q.scanTrigger(row)
+	if errors.Is(err, codec.ErrCorrupt) {
+		return t, nil
+	}
+	return t, err
+}
+
 func (q Reader) specCell(arn string) cell { return q.store.installationKey().cell(triggerSpec, arn) }
 
 // Trigger returns the trigger with the given ARN.
@@ -153,10 +162,8 @@ func (q Reader) TriggersWithARNs(arns []string) (triggers []Trigger, err error) 
 		argLists[i] = []any{arn}
 	}
 	err = q.eachOf(func(row scanner) error {
-		t, err := q.scanTrigger(row)
-		if triggers = append(triggers, t); errors.Is(err, codec.ErrCorrupt) {
-			return nil
-		}
+		t, err := q.scanAnyTrigger(row)
+		triggers = append(triggers, t)
 		return err
 	}, selectTriggers+`WHERE arn = $1`, argLists)
 	return triggers, err

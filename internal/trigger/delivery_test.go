@@ -3,7 +3,9 @@ package trigger_test
 import (
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -12,8 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/engine/enginetest"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/testenv"
@@ -276,6 +280,60 @@ func TestAnExpressMachineThatFeedsItselfIsStopped(t *testing.T) {
 	assert.Equal(t, []string{"LOOP_DETECTED"}, codesOf(r.settle()))
 	assert.Len(t, r.seen("invocations"), trigger.MaxDepth)
 	assert.Empty(t, r.seen("PutEvents"))
+}
+
+func TestAnExpressExecutionThatRunsAgainLosesNoEvent(t *testing.T) {
+	r := newReplica(t)
+	history := engine.ExpressHistory{
+		Start: enginetest.NewStart(r.Define("puts", succeeds), "a", "{}"), StartedAt: r.Store.Now(), Ending: &interp.Ending{Status: interp.Failed},
+	}
+	r.Check(r.KeepExpress(t.Context(), history))
+	put := trigger.Delivery{Cause: store.Cause{TriggerARN: eventsPrefix + "rule/a"}, Target: trigger.Target{ARN: queuePrefix + "ship"}, ExecutionARN: history.Start.ARN}
+	r.Check(r.Write(t.Context(), func(tx *store.Tx) error { return r.dispatcher.Deliver(tx, put) }))
+	r.Check(r.KeepExpress(t.Context(), history))
+	assert.EqualValues(t, 1, r.counts().Pending)
+}
+
+func TestACopyOfTheStoreDeliversNothing(t *testing.T) {
+	r := newReplica(t)
+	machine := r.to("orders")
+	r.rule("paid", fromShop, wire.RuleTarget{ARN: queuePrefix + "ship"})
+	call(r, wire.PutWebhook, wire.PutWebhookInput{WebhookName: wire.WebhookName{Name: "orders"}, WebhookSettings: wire.WebhookSettings{MachineARN: machine.ARN}})
+	pipe := wire.CreatePipeInput{PipeSettings: wire.PipeSettings{Source: queuePrefix + "in", Target: queuePrefix + "out", RoleARN: mayAll}}
+	pipe.Name = "orders"
+	call(r, wire.CreatePipe, pipe)
+	r.put("{}")
+	r.Check(r.Write(t.Context(), func(tx *store.Tx) error { return tx.InsertRestart("") }))
+	_, err := engine.Recovery{Engine: r.Engine}.Detach(t.Context())
+	r.Check(err)
+
+	r.put("{}")
+	assert.Equal(t, []string{"STORE_RESTORED"}, codesOf(r.work().settle()))
+	assert.Empty(t, r.seen(""))
+	triggers := call(r, wire.ListTriggers, wire.ListTriggersInput{}).Triggers
+	require.Len(t, triggers, 3)
+	for _, listed := range triggers {
+		assert.False(t, listed.Enabled, listed.ARN)
+	}
+}
+
+func TestAnAPIDestinationIsRetriedAfterTheStatusesThatAWSNames(t *testing.T) {
+	r := newReplica(t).work()
+	r.answer.Store(new(func(w http.ResponseWriter, _ *http.Request, body string) bool {
+		status, _ := strconv.Atoi(body)
+		w.WriteHeader(status)
+		return true
+	}))
+	destination := call(r, wire.CreateAPIDestination, wire.APIDestinationSettings{Name: "crm", ConnectionARN: eventsPrefix + "connection/crm/1", Endpoint: r.url, Method: "POST"})
+	retried := map[string]bool{"400": false, "401": true, "403": false, "404": false, "407": true, "408": false, "409": true, "429": true, "500": true, "503": true}
+	for status := range retried {
+		r.rule(status, fromShop, wire.RuleTarget{ARN: destination.ARN, Input: status})
+	}
+	r.put("{}")
+	testenv.Await(t, "an attempt of each", func() bool { return len(r.troubled()) == len(retried) })
+	for _, d := range r.troubled() {
+		assert.Equal(t, retried[path.Base(d.TriggerARN)], d.FailedAt.IsZero(), d.TriggerARN)
+	}
 }
 
 func TestATaskPutsEventsOnlyAsItsRole(t *testing.T) {

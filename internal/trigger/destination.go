@@ -65,7 +65,9 @@ func (d *Dispatcher) callDestination(ctx context.Context, v *Delivery) error {
 	if err != nil {
 		return err
 	}
-	if d.rates.limiter(record.Revision, destination.PerSecond).Wait(ctx) != nil {
+	turn, cancel := context.WithTimeout(ctx, attemptTimeout/2) // the other half is for the request
+	defer cancel()
+	if d.rates.limiter(record.Revision, destination.PerSecond).Wait(turn) != nil {
 		return &Failure{Code: throttling, Message: "The API destination is at its InvocationRateLimitPerSecond."}
 	}
 	asIs := func(text string) any { return text }

@@ -43,8 +43,8 @@ func permanent(code, format string, args ...any) *Failure {
 // httpStatus finds the status in the name of an HTTP Task's error, or in the cause of an AWS service's.
 var httpStatus = regexp.MustCompile(`^States\.Http\.StatusCode\.(\d+)|Status Code: (\d+)`)
 
-// retriedStatuses are the statuses below 500 after which EventBridge tries an API destination again.
-var retriedStatuses = []int{http.StatusUnauthorized, http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusConflict}
+// retriedStatuses and 429 are the statuses below 500 after which EventBridge tries an API destination again.
+var retriedStatuses = []int{http.StatusUnauthorized, http.StatusProxyAuthRequired, http.StatusConflict}
 
 // failureOfCall sorts the failure that a Task state would have had.
 func failureOfCall(failure *asl.Failure) *Failure {

@@ -84,6 +84,9 @@ func (d *Dispatcher) fireAccount(ctx context.Context, account string, now, lostU
 type firing struct {
 	record    store.Trigger
 	scheduled time.Time
+	// Either rule or schedule is set, as the record's kind says.
+	rule     *compiledRule
+	schedule Schedule
 	// withheld, if not nil, says why its payloads are kept as undelivered, for an operator to send.
 	withheld *Failure
 	// missed counts the firings that it stands for if it is withheld.
@@ -93,15 +96,21 @@ type firing struct {
 	deletes bool
 }
 
+// planFiring does all that a damaged record could fail, so that it spoils no commit of other triggers' firings.
 func planFiring(record store.Trigger, now, lostUntil time.Time) (firing, error) {
 	t, err := timingOf(record)
 	if err != nil {
 		return firing{}, err
 	}
 	f := firing{record: record, scheduled: record.NextFiringAt.Add(-t.delay)}
+	if record.Kind == store.Rule {
+		f.rule, err = compileRule(record)
+	} else {
+		err = json.Unmarshal(record.Spec, &f.schedule, lenient)
+	}
 	t.Start = f.scheduled // which keeps a rate's phase
-	table, err := timetable.Parse(t.Spec)
-	if err != nil {
+	table, tableErr := timetable.Parse(t.Spec)
+	if err := cmp.Or(err, tableErr); err != nil {
 		return firing{}, err
 	}
 	last := f.scheduled
@@ -144,14 +153,10 @@ func (d *Dispatcher) fire(tx *store.Tx, f firing) error {
 		tx.AfterCommit(func() { d.noteMissed(f) })
 		deliver = func(tx *store.Tx, v Delivery) error { return d.Keep(tx, v, *f.withheld) }
 	}
-	if f.record.Kind == store.Rule {
-		return fireScheduledRule(tx, f.record, f.scheduled, deliver)
+	if f.rule != nil {
+		return f.rule.fireOnSchedule(tx, f.scheduled, deliver)
 	}
-	var s Schedule
-	if err := json.Unmarshal(f.record.Spec, &s, lenient); err != nil {
-		return err
-	}
-	return deliver(tx, s.delivery(f.record.ARN, f.scheduled))
+	return deliver(tx, f.schedule.delivery(f.record.ARN, f.scheduled))
 }
 
 func (d *Dispatcher) noteMissed(f firing) {

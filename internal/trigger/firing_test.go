@@ -251,6 +251,15 @@ func TestACopyOfTheStoreFiresNothing(t *testing.T) {
 	assert.Empty(t, s.pass(2*time.Hour))
 }
 
+func TestADamagedRuleCostsNoScheduleItsFiring(t *testing.T) {
+	s := newScheduler(t)
+	s.save("arn:aws:events:us-east-1:123456789012:rule/a", true, trigger.Rule{Schedule: "cron(1 * * * ? *)", Pattern: "{"})
+	s.save(schedulePrefix+"a", true, s.schedule("cron(1 * * * ? *)"))
+	s.elapsed.Add(int64(time.Minute))
+	require.ErrorContains(t, s.dispatcherOn(s.DB).FireDue(t.Context()), "rule/a")
+	assert.Equal(t, []string{"2030-01-01T00:01:00Z"}, s.inputs())
+}
+
 func TestWhatAFiringDelivers(t *testing.T) {
 	const ruleARN = "arn:aws:events:us-east-1:123456789012:rule/a"
 	s := newScheduler(t)

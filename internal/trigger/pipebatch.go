@@ -109,7 +109,11 @@ func (p *runningPipe) transform(template input.Pipe, record any) (any, error) {
 // send delivers one batch, and says which of its messages the error is about.
 func (p *runningPipe) send(ctx context.Context, batch []message) (failed func(message) bool, err error) {
 	firedAt := p.store.Now()
-	defer func() { p.Note(p.names.ARN, firedAt, err) }()
+	defer func() {
+		if !errors.Is(err, errDeliveredMeanwhile) {
+			p.Note(p.names.ARN, firedAt, err)
+		}
+	}()
 	result, err := p.sendItems(ctx, batch)
 	if err != nil {
 		return func(message) bool { return true }, err

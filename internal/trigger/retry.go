@@ -22,16 +22,13 @@ import (
 )
 
 const (
-	// A worker makes so many attempts at once. It takes no more of a trigger that has
-	// attemptsPerTrigger, so that a target that hangs leaves room for the others.
-	attemptsAtOnce, attemptsPerTrigger = 128, 16
-
 	// A lease outlasts an attempt together with its dead letter.
 	attemptTimeout, deadLetterTimeout, lease = 10 * time.Second, 4 * time.Second, 15 * time.Second
 
-	// These are AWS's limits and defaults. With pauses of at most longestPause, the retries take about that long.
-	maxRetries, maxAge = 185, 24 * time.Hour
-	longestPause       = 10 * time.Minute
+	// MaxRetries and MaxAge are the limits and the defaults of AWS's retry policy.
+	MaxRetries, MaxAge = 185, 24 * time.Hour
+	// With this pause, MaxRetries take about MaxAge.
+	longestPause = 10 * time.Minute
 )
 
 // Run makes the deliveries that are due, until ctx ends. It then waits for the attempts in progress.
@@ -40,23 +37,24 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	defer queued.Close()
 	var running sync.WaitGroup
 	defer running.Wait()
-	slots := attemptSlots{byTrigger: map[string]int{}}
+	slots := attemptSlots{memory: d.options.Engine.CallMemory(), byTrigger: map[string]int{}}
 
 	chore.Every(ctx, store.RecheckInterval, d.options.Logger, "look for deliveries", func(ctx context.Context) error {
 		for ctx.Err() == nil {
-			leased, err := d.lease(ctx, &slots)
+			limit, busyTriggers := slots.room()
+			leased, err := d.lease(ctx, limit, busyTriggers)
 			if err != nil {
 				return err
 			}
 			for _, row := range leased {
-				slots.add(row.TriggerARN, 1)
+				release := slots.take(row)
 				running.Go(func() {
 					d.deliverLeased(context.WithoutCancel(ctx), row)
-					slots.add(row.TriggerARN, -1)
+					release()
 					queued.WakeNext()
 				})
 			}
-			if len(leased) < attemptsPerTrigger {
+			if len(leased) < max(limit, 1) {
 				select {
 				case <-queued.C:
 				case <-time.After(store.RecheckInterval):
@@ -68,16 +66,15 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	})
 }
 
-func (d *Dispatcher) lease(ctx context.Context, slots *attemptSlots) ([]store.Delivery, error) {
-	free, busyTriggers := slots.state()
-	if free == 0 {
+func (d *Dispatcher) lease(ctx context.Context, limit int, busyTriggers []string) ([]store.Delivery, error) {
+	if limit == 0 {
 		return nil, nil
 	}
 	// After a restart of the database, a row may be one that was delivered in a commit which is lost.
 	if restarts, err := d.store.Read(ctx).Restarts(); len(restarts) > 0 || err != nil {
 		return nil, err
 	}
-	leased, err := d.store.LeaseDeliveries(ctx, busyTriggers, lease, min(free, attemptsPerTrigger))
+	leased, err := d.store.LeaseDeliveries(ctx, busyTriggers, lease, limit)
 	if len(leased) == 0 || err != nil {
 		return nil, err
 	}
@@ -99,32 +96,6 @@ func (d *Dispatcher) withhold(ctx context.Context, row store.Delivery) error {
 		tx.Notify(store.DeliveriesTopic) // more may be due
 		return tx.UpdateDelivery(row)
 	})
-}
-
-// attemptSlots counts the attempts in progress.
-type attemptSlots struct {
-	mu        sync.Mutex
-	byTrigger map[string]int
-}
-
-func (s *attemptSlots) add(triggerARN string, n int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.byTrigger[triggerARN] += n; s.byTrigger[triggerARN] == 0 {
-		delete(s.byTrigger, triggerARN)
-	}
-}
-
-func (s *attemptSlots) state() (free int, busyTriggers []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	free = attemptsAtOnce
-	for triggerARN, count := range s.byTrigger {
-		if free -= count; count >= attemptsPerTrigger {
-			busyTriggers = append(busyTriggers, triggerARN)
-		}
-	}
-	return free, busyTriggers
 }
 
 // errSettled undoes an attempt whose row is gone: another worker has delivered it, or it has been erased.
@@ -183,9 +154,9 @@ func (d *Dispatcher) applyRetryPolicy(ctx context.Context, row *store.Delivery, 
 	attributes := map[string]string{"TARGET_ARN": row.TargetARN, "ERROR_CODE": failure.Code, "ERROR_MESSAGE": oneLine, "RETRY_ATTEMPTS": strconv.Itoa(retries)}
 	switch {
 	case failure.Permanent:
-	case isTargets && retries >= *cmp.Or(v.Target.MaxRetries, new(maxRetries)):
+	case isTargets && retries >= *cmp.Or(v.Target.MaxRetries, new(MaxRetries)):
 		attributes["EXHAUSTED_RETRY_CONDITION"] = "MaximumRetryAttempts"
-	case row.DueAt.Sub(row.QueuedAt) > cmp.Or(time.Duration(v.Target.MaxAgeSeconds)*time.Second, maxAge):
+	case row.DueAt.Sub(row.QueuedAt) > cmp.Or(time.Duration(v.Target.MaxAgeSeconds)*time.Second, MaxAge):
 		attributes["EXHAUSTED_RETRY_CONDITION"] = "MaximumEventAgeInSeconds"
 	default:
 		return Retrying

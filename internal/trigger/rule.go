@@ -119,18 +119,14 @@ func (r *compiledRule) fire(tx *store.Tx, event Event, deliver func(*store.Tx, D
 	return nil
 }
 
-// fireScheduledRule fires a rule with AWS's "Scheduled Event" of a time.
-func fireScheduledRule(tx *store.Tx, record store.Trigger, scheduled time.Time, deliver func(*store.Tx, Delivery) error) error {
-	rule, err := compileRule(record)
-	if err != nil {
-		return err
-	}
+// fireOnSchedule fires the rule with AWS's "Scheduled Event" of a time.
+func (r *compiledRule) fireOnSchedule(tx *store.Tx, scheduled time.Time, deliver func(*store.Tx, Delivery) error) error {
 	event, err := Envelope{
-		ID:     uuid.NewSHA1(uuid.NameSpaceURL, []byte(record.ARN+" "+scheduled.UTC().Format(time.RFC3339))).String(),
-		Source: "aws.events", DetailType: "Scheduled Event", Time: scheduled, Resources: []string{record.ARN}, Detail: jsontext.Value("{}"),
-	}.Event(arn.Of(record.ARN))
+		ID:     uuid.NewSHA1(uuid.NameSpaceURL, []byte(r.arn+" "+scheduled.UTC().Format(time.RFC3339))).String(),
+		Source: "aws.events", DetailType: "Scheduled Event", Time: scheduled, Resources: []string{r.arn}, Detail: jsontext.Value("{}"),
+	}.Event(arn.Of(r.arn))
 	if err != nil {
 		return err
 	}
-	return rule.fire(tx, event, deliver)
+	return r.fire(tx, event, deliver)
 }

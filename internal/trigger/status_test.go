@@ -209,6 +209,6 @@ func TestErasureReachesWhatAStatusChangeCopied(t *testing.T) {
 	r.Check(err)
 	require.Len(t, started, 1)
 	assert.Equal(t, r.started(watcher)[0].ARN, started[0].ARN)
-	r.Check(r.Write(t.Context(), func(tx *store.Tx) error { return tx.DeleteExecution(e.ExecutionID) }))
+	r.Check(r.Write(t.Context(), func(tx *store.Tx) error { return tx.EraseExecution(e.ExecutionID) }))
 	assert.Zero(t, r.counts())
 }

@@ -41,7 +41,7 @@ func timingOf(record store.Trigger) (t timing, err error) {
 	default:
 	}
 	for _, target := range targets {
-		t.makeUpWithin = max(t.makeUpWithin, cmp.Or(time.Duration(target.MaxAgeSeconds)*time.Second, maxAge))
+		t.makeUpWithin = max(t.makeUpWithin, cmp.Or(time.Duration(target.MaxAgeSeconds)*time.Second, MaxAge))
 	}
 	return t, err
 }
