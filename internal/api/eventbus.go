@@ -34,10 +34,6 @@ func (s scope) busARN(text string) string {
 	return trigger.BusARN(s.place(), cmp.Or(text, trigger.DefaultBus))
 }
 
-func noSuchBus(busARN string) *wire.Error {
-	return refuse(eventsNotFound, "Event bus %s does not exist.", trigger.BusName(busARN))
-}
-
 // findBus returns a bus of the call's own account and region.
 func (c *call) findBus(reader store.Reader, busARN string) (store.Trigger, error) {
 	if busARN != c.busARN(trigger.BusName(busARN)) {
@@ -45,7 +41,7 @@ func (c *call) findBus(reader store.Reader, busARN string) (store.Trigger, error
 	}
 	bus, err := trigger.FindBus(reader, busARN)
 	if errors.Is(err, store.ErrNotFound) {
-		return bus, noSuchBus(busARN)
+		return bus, refuse(eventsNotFound, "Event bus %s does not exist.", trigger.BusName(busARN))
 	}
 	return bus, err
 }
@@ -54,28 +50,8 @@ func (c *call) bus(ctx context.Context, text string) (store.Trigger, error) {
 	return store.WithKeys(ctx, c.store, func(q store.Reader) (store.Trigger, error) { return c.findBus(q, c.busARN(text)) })
 }
 
-// storeDefaultBus gives the default bus a record, which it needs only to be listed, described or tagged.
 func (c *call) storeDefaultBus(ctx context.Context) error {
-	bus, err := c.bus(ctx, trigger.DefaultBus)
-	if err != nil || bus.Revision != 0 {
-		return err
-	}
-	if err = c.store.Write(ctx, func(tx *store.Tx) error { return tx.InsertTrigger(&bus, nil) }); errors.Is(err, store.ErrTriggerExists) {
-		return nil
-	}
-	return err
-}
-
-// insertWithin adds a record of EventBridge's, unless its scope or its bus then has more of the kind than a limit.
-func (c *call) insertWithin(tx *store.Tx, limit int64, record *store.Trigger, tags store.Tags) error {
-	if err := tx.InsertTrigger(record, tags); err != nil {
-		return explainTagLimit(err)
-	}
-	count, err := tx.CountTriggers(store.TriggerFilter{Scope: c.stored(), Kind: record.Kind, Parent: record.Parent})
-	if count > limit {
-		return refuse(eventsLimit, "The requested resource exceeds the maximum number allowed, which is %d.", limit)
-	}
-	return err
+	return c.storeDefault(ctx, store.Trigger{ARN: c.busARN(trigger.DefaultBus), Kind: store.Bus, Name: trigger.DefaultBus, Spec: []byte("{}")})
 }
 
 func (c *call) createEventBus(ctx context.Context, in wire.CreateEventBusInput) (out wire.CreatedEventBus, err error) {
@@ -89,7 +65,7 @@ func (c *call) createEventBus(ctx context.Context, in wire.CreateEventBusInput) 
 	bus := store.Trigger{ARN: c.busARN(in.Name), Kind: store.Bus, Name: in.Name, Spec: encodeSpec(busSpec{in.Description})}
 	err = store.ErrTriggerExists
 	if in.Name != trigger.DefaultBus {
-		err = c.store.Write(ctx, func(tx *store.Tx) error { return c.insertWithin(tx, maxBuses, &bus, tags) })
+		err = c.store.Write(ctx, func(tx *store.Tx) error { return insertWithin(tx, &bus, tags, maxBuses, eventsLimit) })
 	}
 	if errors.Is(err, store.ErrTriggerExists) {
 		return out, refuse(eventsExists, "Event bus %s already exists.", in.Name)

@@ -12,8 +12,8 @@ import (
 	"github.com/stepstead/stepstead/internal/trigger"
 )
 
-// These are AWS's.
-const maxDestinations, defaultDestinationRate = 3000, 300
+// maxDestinations is AWS's limit.
+const maxDestinations = 3000
 
 func (s scope) destinationARN(name string) string { return trigger.DestinationARN(s.place(), name) }
 
@@ -26,7 +26,7 @@ func (c *call) applyDestination(record *store.Trigger, in wire.APIDestinationSet
 	destination := trigger.APIDestination{
 		Description: *cmp.Or(in.Description, &old.Description), ConnectionARN: cmp.Or(in.ConnectionARN, old.ConnectionARN),
 		Endpoint: cmp.Or(in.Endpoint, old.Endpoint), Method: cmp.Or(in.Method, old.Method),
-		PerSecond: cmp.Or(in.PerSecond, old.PerSecond, defaultDestinationRate),
+		PerSecond: cmp.Or(in.PerSecond, old.PerSecond, wire.DefaultDestinationRate),
 	}
 	if err := c.options.Triggers.CheckDestination(record.ARN, destination); err != nil {
 		return invalid("%v", err)
@@ -65,7 +65,7 @@ func (c *call) createAPIDestination(ctx context.Context, in wire.APIDestinationS
 	record := store.Trigger{ARN: c.destinationARN(in.Name), Kind: store.APIDestination, Name: in.Name, Spec: []byte("{}")}
 	tags, err := parseEventsTags(in.Tags)
 	if err = cmp.Or(err, c.applyDestination(&record, in)); err == nil {
-		err = c.store.Write(ctx, func(tx *store.Tx) error { return c.insertWithin(tx, maxDestinations, &record, tags) })
+		err = c.store.Write(ctx, func(tx *store.Tx) error { return insertWithin(tx, &record, tags, maxDestinations, eventsLimit) })
 	}
 	return answerDestination(in.Name, record, err)
 }

@@ -87,12 +87,13 @@ func parsePattern(text string) (*pattern.Pattern, error) {
 }
 
 // checkPattern also refuses a pattern that could match the status changes of executions which the caller may not describe.
-func (c *call) checkPattern(busARN, text string) error {
+// That holds on every bus, since another's rule may forward them there.
+func (c *call) checkPattern(text string) error {
 	if text == "" {
 		return nil
 	}
 	p, err := parsePattern(text)
-	if err != nil || c.caller.Unrestricted || trigger.BusName(busARN) != trigger.DefaultBus {
+	if err != nil || c.caller.Unrestricted {
 		return err
 	}
 	for _, machine := range trigger.WatchedMachines(p) {
@@ -131,7 +132,7 @@ func (c *call) checkRule(in wire.PutRuleInput) (store.Tags, error) {
 		}
 	}
 	tags, err := parseEventsTags(in.Tags)
-	return tags, cmp.Or(c.checkPattern(busARN, in.EventPattern), err)
+	return tags, cmp.Or(c.checkPattern(in.EventPattern), err)
 }
 
 // putRule replaces all of a rule but its targets and its tags.
@@ -160,7 +161,7 @@ func (c *call) putRule(ctx context.Context, in wire.PutRuleInput) (out wire.PutR
 		if !isNew {
 			return tx.UpdateTrigger(&r.Trigger)
 		}
-		if err = c.insertWithin(tx, maxRulesOfBus, &r.Trigger, tags); errors.Is(err, store.ErrTriggerExists) {
+		if err = insertWithin(tx, &r.Trigger, tags, maxRulesOfBus, eventsLimit); errors.Is(err, store.ErrTriggerExists) {
 			return store.ErrRaced
 		}
 		return err

@@ -255,6 +255,7 @@ func TestARulesAuthorMustBeAllowedToReadWhatItCouldMatch(t *testing.T) {
 	ofOrders := apitest.Key{ID: "orders", Statements: manages + ", " + statements("Allow", "states:DescribeExecution "+arnPrefix+"execution:orders:*")}
 	ofMost := apitest.Key{ID: "most", Statements: apitest.AllowAll + ", " + statements("Deny", "states:* "+arnPrefix+"execution:payroll:*")}
 	s, _ := newGuardedService(t, blind, ofOrders, ofMost)
+	must(wire.CreateEventBus.Call(t.Context(), s.events(signedBy(admin)), wire.CreateEventBusInput{Name: "shop"}))
 	of := func(machine string) string {
 		return `{"detail": {"stateMachineArn": ["` + arnPrefix + `stateMachine:` + machine + `"]}}`
 	}
@@ -271,7 +272,9 @@ func TestARulesAuthorMustBeAllowedToReadWhatItCouldMatch(t *testing.T) {
 		must(0, s.events(signedBy(admin)).putRule("", "admins", settings))
 		for _, key := range []apitest.Key{blind, ofOrders, ofMost} {
 			c := s.events(signedBy(key))
-			for _, err := range []error{c.putRule("", "own", settings), c.putTargets("admins", wire.RuleTarget{ID: "a", ARN: shopBusARN})} {
+			for _, err := range []error{
+				c.putRule("", "own", settings), c.putRule("shop", "own", settings), c.putTargets("admins", wire.RuleTarget{ID: "a", ARN: shopBusARN}),
+			} {
 				if strings.Contains(allowed, key.ID) {
 					wantEqual(t, key.ID+" with "+pattern, err, nil)
 				} else {

@@ -3,8 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/api/wire"
@@ -14,6 +12,10 @@ import (
 
 func parseEventsTags(list []wire.EventsTag) (store.Tags, error) {
 	return parseTags(each(list, func(t wire.EventsTag) wire.Tag { return wire.Tag(t) }))
+}
+
+func eventsTagList(tags store.Tags) []wire.EventsTag {
+	return each(tagList(tags), func(t wire.Tag) wire.EventsTag { return wire.EventsTag(t) })
 }
 
 func explainTagLimit(err error) error {
@@ -55,7 +57,7 @@ func (c *call) untagEventsResource(ctx context.Context, in wire.EventsTagsInput)
 func (c *call) listEventsTags(ctx context.Context, in wire.EventsTagsInput) (out wire.EventsListing, err error) {
 	err = c.withEventsTags(ctx, in.ResourceARN, func(resource store.Taggable) error {
 		tags, err := c.store.Tags(ctx, resource)
-		out.Tags = each(slices.Sorted(maps.Keys(tags)), func(key string) wire.EventsTag { return wire.EventsTag{Key: key, Value: tags[key]} })
+		out.Tags = eventsTagList(tags)
 		return err
 	})
 	return out, err

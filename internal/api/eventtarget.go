@@ -74,7 +74,7 @@ func (c *call) checkTargets(in wire.PutTargetsInput, ruleRole string) error {
 
 func (c *call) putTargets(ctx context.Context, in wire.PutTargetsInput) (wire.TargetsChanged, error) {
 	return wire.TargetsChanged{}, c.changeRule(ctx, ruleOf(in.TargetsOf), func(r *storedRule) error {
-		if err := cmp.Or(c.checkPattern(c.busARN(in.EventBusName), r.Pattern), c.checkTargets(in, r.RoleARN)); err != nil {
+		if err := cmp.Or(c.checkPattern(r.Pattern), c.checkTargets(in, r.RoleARN)); err != nil {
 			return err
 		}
 		r.removeTargets(each(in.Targets, func(t wire.RuleTarget) string { return t.ID }))

@@ -38,10 +38,8 @@ func explainPipe(err error, name string) error {
 		return refuse("NotFoundException", "Pipe %s does not exist.", name)
 	case errors.Is(err, store.ErrTriggerExists):
 		return refuse("ConflictException", "Pipe with Name %s already exists.", name)
-	case errors.Is(err, store.ErrTooManyTags):
-		return invalid("A pipe may have at most %d tags.", store.MaxTags)
 	default:
-		return err
+		return explainTagLimit(err)
 	}
 }
 
@@ -65,21 +63,9 @@ func (c *call) createPipe(ctx context.Context, in wire.CreatePipeInput) (out wir
 		if t.Spec, err = c.pipeSpec(tx.Reader, t.ARN, in.PipeSettings); err != nil {
 			return err
 		}
-		if err := roomFor(tx, t, maxPipes); err != nil {
-			return err
-		}
-		return tx.InsertTrigger(&t, tags)
+		return insertWithin(tx, &t, tags, maxPipes, quotaExceeded)
 	})
 	return showPipe(t), explainPipe(err, in.Name)
-}
-
-// roomFor refuses a new trigger if its account and region have so many of its kind.
-func roomFor(tx *store.Tx, t store.Trigger, limit int64) error {
-	count, err := tx.CountTriggers(store.TriggerFilter{Scope: store.ScopeOf(t.ARN), Kind: t.Kind})
-	if err == nil && count >= limit {
-		return refuse("ServiceQuotaExceededException", "A region may have at most %d %ss", limit, t.Kind)
-	}
-	return err
 }
 
 func (c *call) describePipe(ctx context.Context, in wire.PipeName) (out wire.Pipe, err error) {

@@ -56,8 +56,8 @@ func (c *call) checkSchedule(in wire.SaveScheduleInput) (trigger.Schedule, error
 		Target: trigger.Target{
 			ARN: t.ARN, RoleARN: t.RoleARN, DeadLetterARN: t.DeadLetterConfig.ARN, MessageGroupID: t.SQSParameters.MessageGroupID,
 			Source: t.EventBridgeParameters.Source, DetailType: t.EventBridgeParameters.DetailType,
-			MaxRetries:    cmp.Or(t.RetryPolicy.MaximumRetryAttempts, new(185)),
-			MaxAgeSeconds: *cmp.Or(t.RetryPolicy.MaximumEventAgeInSeconds, new(86400)),
+			MaxRetries:    cmp.Or(t.RetryPolicy.MaximumRetryAttempts, new(trigger.MaxRetries)),
+			MaxAgeSeconds: *cmp.Or(t.RetryPolicy.MaximumEventAgeInSeconds, new(int(trigger.MaxAge.Seconds()))),
 		},
 	}
 	if (in.FlexibleTimeWindow.Mode == "FLEXIBLE") != (s.WindowMinutes > 0) {
@@ -113,13 +113,13 @@ func (c *call) createSchedule(ctx context.Context, in wire.SaveScheduleInput) (w
 		if err := cmp.Or(err, trigger.SetNextFiring(&record, store.Trigger{}, c.store.Now())); err != nil {
 			return err
 		}
-		return insertOnce(tx, record, tags, in.ClientToken, "Schedule")
+		return explainInsert(tx, explainTagLimit(tx.InsertTrigger(&record, tags)), record, in.ClientToken, "Schedule")
 	})
 }
 
-// insertOnce inserts a schedule or a group. A repeat of the request that did so succeeds, since its specification has the same client token.
-func insertOnce(tx *store.Tx, record store.Trigger, tags store.Tags, clientToken, what string) error {
-	if err := tx.InsertTrigger(&record, tags); !errors.Is(err, store.ErrTriggerExists) {
+// explainInsert explains the error of inserting a schedule or a group. A repeated request succeeds, since its specification has the same client token.
+func explainInsert(tx *store.Tx, err error, record store.Trigger, clientToken, what string) error {
+	if !errors.Is(err, store.ErrTriggerExists) {
 		return err
 	}
 	existing, err := tx.Trigger(record.ARN)

@@ -3,8 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/stepstead/stepstead/internal/api/wire"
@@ -36,17 +34,8 @@ func (c *call) lockGroup(tx *store.Tx, name string) error {
 	return explainMissing(err, "Schedule group", name)
 }
 
-// addDefaultGroup gives the default group a record, so that it can be listed and tagged like any other.
-func (c *call) addDefaultGroup(ctx context.Context) error {
-	group := c.scheduleGroup(wire.DefaultScheduleGroup)
-	_, err := c.store.Trigger(ctx, group.ARN)
-	if errors.Is(err, store.ErrNotFound) {
-		err = c.store.Write(ctx, func(tx *store.Tx) error { return tx.InsertTrigger(&group, nil) })
-	}
-	if errors.Is(err, store.ErrTriggerExists) {
-		return nil
-	}
-	return err
+func (c *call) storeDefaultGroup(ctx context.Context) error {
+	return c.storeDefault(ctx, c.scheduleGroup(wire.DefaultScheduleGroup))
 }
 
 func (c *call) createScheduleGroup(ctx context.Context, in wire.ScheduleGroupInput) (out wire.SavedScheduleGroup, err error) {
@@ -56,18 +45,11 @@ func (c *call) createScheduleGroup(ctx context.Context, in wire.ScheduleGroupInp
 		return out, err
 	}
 	group.Spec = encodeSpec(map[string]string{"clientToken": in.ClientToken})
-	if err := c.addDefaultGroup(ctx); err != nil {
+	if err := c.storeDefaultGroup(ctx); err != nil {
 		return out, err
 	}
 	return wire.SavedScheduleGroup{ARN: group.ARN}, c.store.Write(ctx, func(tx *store.Tx) error {
-		if err := insertOnce(tx, group, tags, in.ClientToken, "Schedule group"); err != nil {
-			return explainTagLimit(err)
-		}
-		count, err := tx.CountTriggers(store.TriggerFilter{Scope: c.stored(), Kind: group.Kind})
-		if count > maxScheduleGroups {
-			return refuse("ServiceQuotaExceededException", "A region may have at most %d schedule groups.", maxScheduleGroups)
-		}
-		return err
+		return explainInsert(tx, insertWithin(tx, &group, tags, maxScheduleGroups, quotaExceeded), group, in.ClientToken, "Schedule group")
 	})
 }
 
@@ -86,7 +68,7 @@ func (c *call) deleteScheduleGroup(ctx context.Context, in wire.ScheduleGroupInp
 }
 
 func (c *call) getScheduleGroup(ctx context.Context, in wire.ScheduleGroupInput) (wire.ScheduleGroup, error) {
-	if err := c.addDefaultGroup(ctx); err != nil {
+	if err := c.storeDefaultGroup(ctx); err != nil {
 		return wire.ScheduleGroup{}, err
 	}
 	group, err := c.store.Trigger(ctx, c.scheduleGroup(in.Name).ARN)
@@ -98,7 +80,7 @@ func describeScheduleGroup(group store.Trigger) wire.ScheduleGroup {
 }
 
 func (c *call) listScheduleGroups(ctx context.Context, in wire.ListSchedulesInput) (wire.ScheduleListing, error) {
-	if err := c.addDefaultGroup(ctx); err != nil {
+	if err := c.storeDefaultGroup(ctx); err != nil {
 		return wire.ScheduleListing{}, err
 	}
 	groups, token, err := pageForScheduler(ctx, c, store.ScheduleGroup, in, func(group store.Trigger) (wire.ScheduleGroup, error) {
@@ -113,7 +95,7 @@ func (c *call) withGroupTags(ctx context.Context, groupARN string, do func(store
 	if !isOwn {
 		return explainMissing(store.ErrNotFound, "Schedule group", groupARN)
 	}
-	if err := c.addDefaultGroup(ctx); err != nil {
+	if err := c.storeDefaultGroup(ctx); err != nil {
 		return err
 	}
 	return explainTagLimit(explainMissing(do(store.TriggerTags(groupARN)), "Schedule group", name))
@@ -134,7 +116,7 @@ func (c *call) untagScheduleGroup(ctx context.Context, in wire.ScheduleGroupTags
 func (c *call) listScheduleGroupTags(ctx context.Context, in wire.ScheduleGroupTagsInput) (out wire.ScheduleListing, err error) {
 	err = c.withGroupTags(ctx, in.ResourceARN, func(group store.Taggable) error {
 		tags, err := c.store.Tags(ctx, group)
-		out.Tags = each(slices.Sorted(maps.Keys(tags)), func(key string) wire.EventsTag { return wire.EventsTag{Key: key, Value: tags[key]} })
+		out.Tags = eventsTagList(tags)
 		return err
 	})
 	return out, err

@@ -54,6 +54,33 @@ func encodeSpec(spec any) []byte {
 	return encoded
 }
 
+// quotaExceeded is the code of a limit, except in EventBridge's API.
+const quotaExceeded = "ServiceQuotaExceededException"
+
+// insertWithin adds a record, unless its region or its parent then has more of the kind than a limit. The refusal has the given code.
+func insertWithin(tx *store.Tx, record *store.Trigger, tags store.Tags, limit int64, code string) error {
+	if err := tx.InsertTrigger(record, tags); err != nil {
+		return explainTagLimit(err)
+	}
+	count, err := tx.CountTriggers(store.TriggerFilter{Scope: store.ScopeOf(record.ARN), Kind: record.Kind, Parent: record.Parent})
+	if count > limit {
+		return refuse(code, "The requested resource exceeds the maximum number allowed, which is %d.", limit)
+	}
+	return err
+}
+
+// storeDefault gives the default bus or schedule group a record, which it needs only to be listed, described or tagged.
+func (c *call) storeDefault(ctx context.Context, record store.Trigger) error {
+	_, err := c.store.Trigger(ctx, record.ARN)
+	if errors.Is(err, store.ErrNotFound) {
+		err = c.store.Write(ctx, func(tx *store.Tx) error { return tx.InsertTrigger(&record, nil) })
+	}
+	if errors.Is(err, store.ErrTriggerExists) {
+		return nil
+	}
+	return err
+}
+
 // errLeftOut leaves a record out of a listing.
 var errLeftOut = errors.New("left out")
 

@@ -175,8 +175,7 @@ func (s *Server) saveWebhook(ctx context.Context, name arn.ARN, tags store.Tags,
 			old = new(webhook)
 			err = json.Unmarshal(t.Spec, old)
 		} else if errors.Is(err, store.ErrNotFound) {
-			t = store.Trigger{ARN: name.String(), Kind: store.Webhook, Name: name.Name(), Enabled: true}
-			err = roomFor(tx, t, maxWebhooks)
+			t, err = store.Trigger{ARN: name.String(), Kind: store.Webhook, Name: name.Name(), Enabled: true}, nil
 		}
 		if err != nil {
 			return err
@@ -188,7 +187,7 @@ func (s *Server) saveWebhook(ctx context.Context, name arn.ARN, tags store.Tags,
 		if t.Spec = encodeSpec(w); old != nil {
 			return tx.UpdateTrigger(&t)
 		}
-		if err = tx.InsertTrigger(&t, tags); errors.Is(err, store.ErrTriggerExists) {
+		if err = insertWithin(tx, &t, tags, maxWebhooks, quotaExceeded); errors.Is(err, store.ErrTriggerExists) {
 			return store.ErrRaced
 		}
 		return err

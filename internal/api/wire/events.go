@@ -236,6 +236,9 @@ type TestEventPatternInput struct{ EventPattern, Event string }
 
 type TestEventPatternOutput struct{ Result bool }
 
+// DefaultDestinationRate is the InvocationRateLimitPerSecond of an API destination that is given none.
+const DefaultDestinationRate = 300
+
 // APIDestinationSettings are those of a URL that is called through a connection. An update keeps what it leaves out.
 type APIDestinationSettings struct {
 	Name          string  `json:",omitzero"`
