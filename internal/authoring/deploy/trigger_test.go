@@ -112,6 +112,20 @@ func TestAStackRestoresItsOwnTriggerAndLeavesOthers(t *testing.T) {
 	wantEqual(t, nil, s.triggers())
 }
 
+// A delivery that found no destination would fail for good.
+func TestAnAPIDestinationIsChangedInPlace(t *testing.T) {
+	s := newServer(t)
+	deployWith := func(properties string) wire.APIDestination {
+		s.deploy(false, shop(t, `Chat: {Type: "AWS::Events::ApiDestination", Properties: {Name: chat, HttpMethod: POST, `+properties+`,
+    ConnectionArn: "arn:aws:events:us-east-1:123456789012:connection/chat/1"}}`))
+		return call(s, wire.DescribeAPIDestination, wire.EventsName{Name: "chat"})
+	}
+	first := deployWith(`InvocationEndpoint: "https://example.com/1", Description: old, InvocationRateLimitPerSecond: 5`)
+	second := deployWith(`InvocationEndpoint: "https://example.com/2"`)
+	wantEqual(t, first.CreationTime, second.CreationTime)
+	wantEqual(t, "https://example.com/2 <nil> 300", fmt.Sprint(second.Endpoint, " ", second.Description, " ", second.PerSecond))
+}
+
 func randomTriggers(random *rand.Rand) (resources []string) {
 	n := func() int { return 2 + random.IntN(2) }
 	for _, resource := range []string{

@@ -18,7 +18,7 @@ type jsonOperation = wire.Operation[map[string]any, wire.Empty]
 var triggerOperations = map[wire.TriggerKind]struct{ create, update, remove jsonOperation }{
 	wire.KindBus:            {jsonOperation(wire.CreateEventBus), jsonOperation(wire.UpdateEventBus), jsonOperation(wire.DeleteEventBus)},
 	wire.KindRule:           {jsonOperation(wire.PutRule), jsonOperation(wire.PutRule), jsonOperation(wire.DeleteRule)},
-	wire.KindAPIDestination: {create: jsonOperation(wire.CreateAPIDestination), remove: jsonOperation(wire.DeleteAPIDestination)},
+	wire.KindAPIDestination: {jsonOperation(wire.CreateAPIDestination), jsonOperation(wire.UpdateAPIDestination), jsonOperation(wire.DeleteAPIDestination)},
 	wire.KindScheduleGroup:  {create: jsonOperation(wire.CreateScheduleGroup), remove: jsonOperation(wire.DeleteScheduleGroup)},
 	wire.KindSchedule:       {jsonOperation(wire.CreateSchedule), jsonOperation(wire.UpdateSchedule), jsonOperation(wire.DeleteSchedule)},
 	wire.KindPipe:           {create: jsonOperation(wire.CreatePipe), remove: jsonOperation(wire.DeletePipe)},
@@ -81,10 +81,13 @@ func (r *resource) updateTrigger(ctx context.Context, want *template.Trigger, en
 	case wire.KindWebhook:
 		r.createTrigger(want, enabled, nil)
 	case wire.KindScheduleGroup: // it has no settings
-	case wire.KindPipe, wire.KindAPIDestination: // a pipe's messages wait in its queue meanwhile, and deliveries are retried
+	case wire.KindPipe: // its messages wait in its queue meanwhile
 		send(r, operations.remove, r.triggerRequest(nil, false))
 		r.createTrigger(want, enabled, final)
 		return nil
+	case wire.KindAPIDestination: // an update keeps what it is not given
+		request["InvocationRateLimitPerSecond"] = cmp.Or[any](request["InvocationRateLimitPerSecond"], wire.DefaultDestinationRate)
+		fallthrough
 	case wire.KindBus:
 		request["Description"] = cmp.Or[any](request["Description"], "")
 		fallthrough
