@@ -78,7 +78,11 @@ func (r *Runtime) subject(w store.Workflow) workflows.Subject {
 func (r *Runtime) Wake(ctx context.Context, w store.Workflow, strand interp.StrandID) error {
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
 	defer cancel()
-	err := r.Client.SignalWorkflow(ctx, workflows.WorkflowID(r.WorkflowID(w), strand), "", workflows.WakeSignal(strand), nil)
+	id, signal := w.CallerID, workflows.ClosedSignal
+	if id == "" {
+		id, signal = workflows.WorkflowID(r.WorkflowID(w), strand), workflows.WakeSignal(strand)
+	}
+	err := r.Client.SignalWorkflow(ctx, id, "", signal, nil)
 	if isNotFound(err) {
 		return nil
 	}

@@ -86,6 +86,9 @@ func (x *Execution) Submitted(id AttemptID, owner string, reply Outcome) bool {
 	switch {
 	case a.Kept != nil:
 		x.endAttempt(s, *a.Kept)
+	case reply.Running:
+		a.Submitted, a.Queue = reply.Output, ""
+		x.journal.touch(s)
 	case resource.Pattern == asl.RequestResponse:
 		x.endAttempt(s, reply)
 	case reply.Failure != nil && resource.Service == "lambda":

@@ -130,7 +130,7 @@ func attemptKind(a *Attempt, resource *asl.Resource) EffectKind {
 		return Await
 	case a.Submitted == nil:
 		return Call
-	case resource.Pattern.RunsJob():
+	case resource.Pattern != asl.WaitForToken:
 		return Watch
 	default:
 		return Await

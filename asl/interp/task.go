@@ -45,6 +45,8 @@ type Outcome struct {
 	Failure *asl.Failure `json:"failure,omitzero"`
 	// AnsweredBy names whoever sent it with the task's token, if that is known.
 	AnsweredBy string `json:"answeredBy,omitzero"`
+	// Running says that a plain call goes on after this reply. It is then watched as a job is, and the history shows nothing of that.
+	Running bool `json:"-"`
 }
 
 // A MockFunc answers an attempt in place of its resource, or returns nil to let
@@ -246,7 +248,7 @@ func (x *Execution) abandon(s *strand) {
 		return
 	}
 	x.journal.touch(s) // an activity task leaves its queue
-	if a.Submitted != nil && a.Kept == nil && s.resource().Pattern.RunsJob() {
+	if a.Submitted != nil && a.Kept == nil && s.resource().Pattern != asl.WaitForToken {
 		x.journal.jobs = append(x.journal.jobs, a.job(s.state))
 		a.Submitted = nil
 	}

@@ -85,8 +85,8 @@ func followsURLs(settings *config.Config, path string) bool {
 			return len(named.URLs) > 0
 		}
 	}
-	for _, target := range settings.Functions {
-		if isGiven(string(target.KeyFile)) {
+	for file := range settings.OwnKeyFiles() {
+		if isGiven(string(file)) {
 			return false
 		}
 	}

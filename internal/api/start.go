@@ -66,7 +66,7 @@ func (c *call) prepareStart(ctx context.Context, in wire.StartInput) (start stor
 	start.Input, start.ParsedInput = input.Text(), input
 	start.TestCase, start.TraceHeader, start.Limits = testCase, c.traceHeader(in), c.options.Limits
 	start.StartedBy = c.caller.ExecutionARN
-	start.Cause = cmp.Or(c.cause, store.Cause{Depth: c.caller.TriggerDepth})
+	start.Cause = cmp.Or(c.cause, engine.CauseIn(ctx), store.Cause{Depth: c.caller.TriggerDepth})
 	return start, named, nil
 }
 

@@ -32,13 +32,16 @@ var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.HistoryCacheHostLevelMaxSize.Key():     4096,
 	dynamicconfig.EventsHostLevelCacheMaxSizeBytes.Key(): 16 << 20,
 
+	// The HTTP port is only for Nexus. No browser can send this host, so no web page can reach the API there.
+	dynamicconfig.FrontendHTTPAllowedHosts.Key(): []string{"no host"},
+
 	// The version check would send a report to Temporal Technologies.
 	dynamicconfig.EnableServerVersionCheck.Key(): false,
 }
 
 // newTemporal returns a cluster of one: Temporal's four services, which are told
 // each other's addresses and so need no membership protocol.
-func newTemporal(frontend netip.AddrPort, database *config.SQL, logger log.Logger, intercept grpc.UnaryServerInterceptor) (temporal.Server, error) {
+func newTemporal(frontend netip.AddrPort, withNexus bool, database *config.SQL, logger log.Logger, intercept grpc.UnaryServerInterceptor) (temporal.Server, error) {
 	localhost := netip.MustParseAddr("127.0.0.1")
 	services := map[string]config.Service{}
 	hosts := map[primitives.ServiceName]static.Hosts{}
@@ -48,9 +51,11 @@ func newTemporal(frontend netip.AddrPort, database *config.SQL, logger log.Logge
 		primitives.MatchingService: reservePort(localhost),
 		primitives.WorkerService:   reservePort(localhost),
 	} {
-		services[string(name)] = config.Service{
-			RPC: config.RPC{BindOnIP: address.Addr().String(), GRPCPort: int(address.Port())},
+		rpc := config.RPC{BindOnIP: address.Addr().String(), GRPCPort: int(address.Port())}
+		if withNexus && name == primitives.FrontendService {
+			rpc.HTTPPort = int(reservePort(address.Addr()).Port()) // Temporal sends itself Nexus requests over HTTP
 		}
+		services[string(name)] = config.Service{RPC: rpc}
 		hosts[name] = static.SingleLocalHost(address.String())
 	}
 

@@ -45,6 +45,8 @@ type Options struct {
 	Listen string
 	// UIListen is the address of the Web UI, or empty for none. Requests wait there until [Server.ServeUI].
 	UIListen string
+	// Nexus opens the loopback port that Nexus operations need.
+	Nexus bool
 	// Throwaway skips syncing to disk: faster, but a power cut may ruin the data.
 	Throwaway bool
 	// Logger is told of the server's errors. It may be nil.
@@ -92,7 +94,7 @@ func (s *Server) start(ctx context.Context, options Options) (err error) {
 		return fmt.Errorf("open Temporal's database in %s: %w", options.DataDir, err)
 	}
 	logger := s.errorsOnly(cmp.Or(options.Logger, zap.NewNop()))
-	if s.temporal, err = newTemporal(s.address, database, logger, s.hangUpOnClose); err != nil {
+	if s.temporal, err = newTemporal(s.address, options.Nexus, database, logger, s.hangUpOnClose); err != nil {
 		return fmt.Errorf("configure Temporal: %w", err)
 	}
 	if err := s.temporal.Start(); err != nil {

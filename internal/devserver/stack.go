@@ -89,7 +89,7 @@ func (s *Stack) start(ctx context.Context, options StackOptions) (err error) {
 	temporalLogger := onlyIf(options.Logger, func(zapcore.Level) bool { return !s.stopping.Load() })
 	s.Temporal, err = Start(ctx, Options{
 		DataDir: settings.DataDir, Listen: settings.TemporalListen, UIListen: settings.UIListen,
-		Throwaway: options.Throwaway, Logger: temporalLogger,
+		Nexus: len(settings.Nexus) > 0, Throwaway: options.Throwaway, Logger: temporalLogger,
 	})
 	if err != nil {
 		return err
@@ -106,7 +106,11 @@ func (s *Stack) start(ctx context.Context, options StackOptions) (err error) {
 		return err
 	}
 	s.Endpoint, s.Client = s.Service.Endpoint, s.Service.Temporal
-	if err := s.Temporal.ServeUI(s.Service.TemporalUICodec(), s.Service.GuardTemporalUI); err != nil {
+	err = s.Temporal.ServeUI(s.Service.TemporalUICodec(), s.Service.GuardTemporalUI)
+	for name := range settings.Nexus {
+		err = errors.Join(err, s.createEndpoint(ctx, name))
+	}
+	if err != nil {
 		return errors.Join(err, s.Service.Stop(context.WithoutCancel(ctx)))
 	}
 	return nil

@@ -227,7 +227,10 @@ func (w *Worker) submit(ctx context.Context, at *attempt, effect Effect, aborts 
 	case at.owner != at.nonce:
 		// This process was taken for dead, and the new owner goes on with whatever the call started.
 		sent.cancel(task.ErrWorkerStopping)
-	case err == nil && !wanted && at.job.Resource.Pattern.RunsJob():
+	case err == nil && !wanted:
+		if !at.job.Resource.Pattern.RunsJob() {
+			sent.cancel(nil)
+		}
 		w.operations.running.Go(func() { w.cancelLateJob(ctx, at, sent) })
 	default:
 		sent.cancel(nil)
@@ -251,6 +254,7 @@ type submission struct {
 
 func (w *Worker) send(ctx context.Context, at *attempt) *submission {
 	call, revisionID := at.call(), at.revision.ID
+	call.MayWatch = true
 	if call.Resource.Pattern.RunsJob() {
 		ctx = context.WithValue(ctx, waiterKey{}, new(wakeMessage(at.workflow, at.Strand).Message))
 	}
@@ -273,7 +277,7 @@ func (w *Worker) send(ctx context.Context, at *attempt) *submission {
 func (w *Worker) cancelLateJob(ctx context.Context, at *attempt, sent *submission) {
 	defer sent.cancel(nil)
 	defer time.AfterFunc(lateReply, func() { sent.cancel(nil) }).Stop()
-	if <-sent.returned; !sent.answered || sent.reply.Failure != nil {
+	if <-sent.returned; !sent.answered || sent.reply.Failure != nil || !sent.reply.Running && !at.job.Resource.Pattern.RunsJob() {
 		return
 	}
 	job := at.job

@@ -72,6 +72,21 @@ func (e *Engine) start(tx *store.Tx, start store.Start, waiter *store.Message) (
 // it closes. That wakes the parent of a nested execution, which need not wait for its next poll.
 type waiterKey struct{}
 
+type causeKey struct{}
+
+// WithCaller returns the context in which a native workflow's request starts an execution. The
+// cause's ID names a workflow of the runtime, which is woken when the execution closes.
+func WithCaller(ctx context.Context, cause store.Cause) context.Context {
+	waiter := &store.Message{Kind: store.WakeStrand, Workflow: store.Workflow{ARN: cause.TriggerARN, CallerID: cause.ID}}
+	return context.WithValue(context.WithValue(ctx, waiterKey{}, waiter), causeKey{}, cause)
+}
+
+// CauseIn returns what [WithCaller] was given, or the zero Cause.
+func CauseIn(ctx context.Context) store.Cause {
+	cause, _ := ctx.Value(causeKey{}).(store.Cause)
+	return cause
+}
+
 func newRecord(id string, start store.Start) *store.Execution {
 	record := &store.Execution{
 		ExecutionSummary: store.ExecutionSummary{

@@ -84,7 +84,7 @@ func (c *Caller) begin(call task.Call) (*attempt, *asl.Failure) {
 // resume returns an attempt whose job has been submitted. It does not check the
 // parameters again: after an upgrade they might be refused, with the job still running.
 func (c *Caller) resume(call task.Call, submitted *value.Doc) (*attempt, *asl.Failure) {
-	if !call.Resource.Pattern.RunsJob() {
+	if !call.Resource.Pattern.RunsJob() && !isRunningFunction(call, submitted) {
 		return nil, asl.NewFailure(asl.ErrorRuntime, call.Resource.ARN+" runs no job.")
 	}
 	a, failure := c.newAttempt(call)
@@ -157,6 +157,14 @@ func (a *attempt) result(reply *awsclient.Reply) *value.Object {
 			Set("HttpHeaders", last).
 			Set("HttpStatusCode", value.Int(reply.Status))).
 		Set("SdkResponseMetadata", object("RequestId", reply.RequestID)))
+}
+
+// output returns a task's result, given what its action returned.
+func (a *attempt) output(result *value.Object) *value.Doc {
+	if a.Resource.Kind == asl.LambdaFunction {
+		return functionReply(result)
+	}
+	return value.DocOf(result)
 }
 
 // headerLists returns the values of each header, under the name that the server gave it.

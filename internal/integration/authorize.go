@@ -121,7 +121,7 @@ func needsOn(action, service, region string, resources ...string) needs {
 // it. AWS needs no such call, so states:StartExecution on the machine is enough to allow it.
 func (a *attempt) askForChild(ctx context.Context, name string, input *value.Object) (*awsclient.Reply, error) {
 	operation, err := model.LookupOperation(stepFunctionsModel, name)
-	if err != nil || !a.isServed(operation) {
+	if err != nil || !a.isServed(operation) || a.mapping() != nil {
 		return a.ask(ctx, name, input)
 	}
 	p, err := a.caller.principalOf(a.Call, toStepstead)

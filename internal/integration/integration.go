@@ -14,6 +14,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -52,8 +53,8 @@ type Options struct {
 	HasConnection func(name string) bool
 
 	// These replace the resources that they name. [Caller.Route] says where a call goes.
-	Functions            mapping.Table[Function]
-	Queues, Topics, Jobs mapping.Table[Mapping]
+	Functions                      mapping.Table[Function]
+	Queues, Topics, Jobs, Machines mapping.Table[Mapping]
 	// Services replace whole services, for the calls that none of those take.
 	Services Services
 	// NoAWS refuses every call that would go to AWS.
@@ -103,10 +104,10 @@ func (c *Caller) Submit(ctx context.Context, call task.Call) (*value.Doc, error)
 	}
 	reply, err := a.action.submit(ctx, a)
 	switch {
-	case err == nil && call.Resource.Kind == asl.LambdaFunction:
-		return functionReply(reply), nil
 	case err == nil:
-		return value.DocOf(reply), nil
+		return a.output(reply), nil
+	case errors.Is(err, errStillRunning):
+		return task.Running, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	default:
@@ -120,27 +121,27 @@ func (c *Caller) Poll(ctx context.Context, call task.Call, submitted *value.Doc)
 	if failure != nil {
 		return nil, failure
 	}
-	result, err := a.action.job.poll(ctx, a)
+	result, err := a.job().poll(ctx, a)
 	if isDenial(err) {
-		return nil, fmt.Errorf("%w: %w", &task.Denied{Action: a.action.job.pollAction(a)}, err)
+		return nil, fmt.Errorf("%w: %w", &task.Denied{Action: a.job().pollAction(a)}, err)
 	}
 	if result == nil {
 		return nil, c.missing.note(call.Key, err)
 	}
-	return value.DocOf(result), nil
+	return a.output(result), nil
 }
 
 // Cancel implements [task.Caller]. Like AWS, it does not stop work that a
 // .waitForTaskToken task started.
 func (c *Caller) Cancel(ctx context.Context, call task.Call, submitted *value.Doc) error {
-	if !call.Resource.Pattern.RunsJob() {
+	if !call.Resource.Pattern.RunsJob() && !isRunningFunction(call, submitted) {
 		return nil
 	}
 	a, failure := c.resume(call, submitted)
 	if failure != nil {
 		return failure
 	}
-	return a.action.job.cancel(ctx, a)
+	return a.job().cancel(ctx, a)
 }
 
 // Interrupted implements [task.Caller].

@@ -159,7 +159,7 @@ func (a *attempt) callFunction(ctx context.Context, input *value.Object) (*awscl
 	var answer []byte
 	switch kind := at[string](input, "InvocationType"); kind {
 	case "", "RequestResponse":
-		answer, err = function.Invoke(ctx, invocation)
+		answer, err = a.invokeMapped(ctx, function, invocation)
 		output.Set("ExecutedVersion", "$LATEST")
 	case "Event":
 		status, err = http.StatusAccepted, function.Enqueue(ctx, invocation)

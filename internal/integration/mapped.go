@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/auth/policy"
 	"github.com/stepstead/stepstead/internal/integration/awsclient"
@@ -13,7 +14,7 @@ import (
 	"github.com/stepstead/stepstead/internal/task"
 )
 
-// A Mapping stands in for a queue, a topic or a job's definition. It answers as the service
+// A Mapping stands in for a queue, a topic, a job's definition or a machine. It answers as the service
 // would, so a task's results and error names are made in the same way as for AWS.
 type Mapping interface {
 	// Destination describes where the calls for that name go, without secrets.
@@ -51,12 +52,14 @@ func (o *Options) mappings(kind Kind) mapping.Table[Mapping] {
 		return o.Topics
 	case KindJob:
 		return o.Jobs
+	case KindMachine:
+		return o.Machines
 	default:
 		return nil
 	}
 }
 
-// mapping returns nil unless the call's queue, topic or job is mapped.
+// mapping returns nil unless the call's queue, topic, job or machine is mapped.
 func (a *attempt) mapping() Mapping {
 	name, _ := a.resourceName()
 	_, found := a.caller.options.mappings(a.subject().kind).Find(name)
@@ -110,6 +113,8 @@ func (a *attempt) mappedPermission(place permission.Place) policy.Request {
 	service, _, _ := strings.Cut(s.permission, ":")
 	request := policy.Request{Action: s.permission, Resource: place.ARN(service, s.resourceType+name)}
 	switch {
+	case s.kind == KindMachine && revision != "":
+		return ToStart(arn.Of(request.Resource + ":" + revision))
 	case !strings.HasSuffix(s.resourceType, "-definition/"):
 	case revision == "":
 		request.Resource, request.UnknownEnd = request.Resource+":", "*"

@@ -37,7 +37,7 @@ func startExecution(ctx context.Context, a *attempt) (*value.Object, error) {
 	if !a.namesChild() {
 		input = input.With("Name", a.Key)
 	}
-	if a.Resource.Pattern.RunsJob() {
+	if a.Resource.Pattern.RunsJob() && a.mapping() == nil {
 		express, err := a.childIsExpress(ctx)
 		// A denial is left to StartExecution, which puts it in the audit log.
 		if err != nil && !a.deniedInProcess(err) {

@@ -20,6 +20,7 @@ const (
 	KindQueue      Kind = "queue"
 	KindTopic      Kind = "topic"
 	KindJob        Kind = "job" // a task definition, a job definition or an EKS cluster
+	KindMachine    Kind = "machine"
 	KindConnection Kind = "connection"
 	KindService    Kind = "service"
 )
@@ -68,14 +69,16 @@ type subject struct {
 
 // subjects has the operations that can be mapped, and the services of which all can.
 var subjects = map[string]subject{
-	"lambda:invoke":   {KindFunction, []path{"FunctionName"}, "lambda:InvokeFunction", "function:"},
-	"sqs":             {kind: KindQueue, parameters: []path{"QueueUrl"}},
-	"sns":             {kind: KindTopic, parameters: []path{"TopicArn", "TargetArn"}},
-	"ecs:runTask":     {KindJob, []path{"TaskDefinition"}, "ecs:RunTask", "task-definition/"},
-	"batch:submitJob": {KindJob, []path{"JobDefinition"}, "batch:SubmitJob", "job-definition/"},
-	"eks:runJob":      {KindJob, []path{"ClusterName"}, "eks:AccessKubernetesApi", "cluster/"},
-	"eks:call":        {KindJob, []path{"ClusterName"}, "eks:AccessKubernetesApi", "cluster/"},
-	"http:invoke":     {kind: KindConnection, parameters: []path{"InvocationConfig.ConnectionArn", "Authentication.ConnectionArn"}},
+	"lambda:invoke":         {KindFunction, []path{"FunctionName"}, "lambda:InvokeFunction", "function:"},
+	"sqs":                   {kind: KindQueue, parameters: []path{"QueueUrl"}},
+	"sns":                   {kind: KindTopic, parameters: []path{"TopicArn", "TargetArn"}},
+	"ecs:runTask":           {KindJob, []path{"TaskDefinition"}, "ecs:RunTask", "task-definition/"},
+	"batch:submitJob":       {KindJob, []path{"JobDefinition"}, "batch:SubmitJob", "job-definition/"},
+	"eks:runJob":            {KindJob, []path{"ClusterName"}, "eks:AccessKubernetesApi", "cluster/"},
+	"eks:call":              {KindJob, []path{"ClusterName"}, "eks:AccessKubernetesApi", "cluster/"},
+	"states:startExecution": {KindMachine, []path{"StateMachineArn"}, "states:StartExecution", "stateMachine:"},
+	"sfn:startExecution":    {KindMachine, []path{"StateMachineArn"}, "states:StartExecution", "stateMachine:"},
+	"http:invoke":           {kind: KindConnection, parameters: []path{"InvocationConfig.ConnectionArn", "Authentication.ConnectionArn"}},
 }
 
 // subject returns the zero subject for a call that cannot be mapped.
@@ -85,7 +88,11 @@ func (a *attempt) subject() subject {
 		s.permission = service + ":" + strings.TrimSuffix(a.operation.Name, "Batch")
 		return s
 	}
-	return subjects[service+":"+a.action.name]
+	s := subjects[service+":"+a.action.name]
+	if s.kind == KindMachine && len(a.caller.options.Machines) == 0 {
+		return subject{} // it goes to Stepstead, even if its name is computed
+	}
+	return s
 }
 
 // resourceName returns the bare name of the call's subject, and any version or revision. A state

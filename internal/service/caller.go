@@ -60,6 +60,7 @@ func routingOf(settings *config.Config, temporal function.Temporal, eventQueue s
 		Queues:        brokers.Queues,
 		Topics:        brokers.Topics,
 		Jobs:          integration.NewJobs(settings.Jobs),
+		Machines:      function.NewMachines(settings.Machines, temporal),
 		Services:      settings.Services,
 		OwnEvents:     settings.OwnsEvents(),
 		NoAWS:         settings.NoAWS(),

@@ -14,21 +14,18 @@ import (
 	"github.com/stepstead/stepstead/internal/service/keys"
 )
 
-// dialWithFunctionKeys returns a client of Temporal for each key file that a function names.
+// dialWithFunctionKeys returns a client of Temporal for each key file that the settings name.
 func (s *Service) dialWithFunctionKeys(ctx context.Context) (map[secret.File]client.Client, error) {
 	clients := map[secret.File]client.Client{}
-	for name, target := range s.options.Config.Functions {
-		if target.KeyFile == "" || clients[target.KeyFile] != nil {
-			continue
-		}
-		keyring, err := s.openFunctionKeys(ctx, target.KeyFile)
+	for file, entry := range s.options.Config.OwnKeyFiles() {
+		keyring, err := s.openFunctionKeys(ctx, file)
 		if err != nil {
-			return nil, fmt.Errorf("functions[%s]: key-file: %w", name, err)
+			return nil, fmt.Errorf("%s: key-file: %w", entry, err)
 		}
 		s.onClose(keyring.Close)
 		options := s.options.Temporal
 		payload.Configure(&options, keyring)
-		if clients[target.KeyFile], err = s.dial(ctx, options); err != nil {
+		if clients[file], err = s.dial(ctx, options); err != nil {
 			return nil, err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"sync/atomic"
 
@@ -28,9 +29,12 @@ func (s *Service) Reload(settings *config.Config) error {
 	if started := s.options.Config; settings.AWS != started.AWS || settings.Services["s3"].Endpoint != started.Services["s3"].Endpoint {
 		return errors.New("a change to aws, or to the endpoint of s3, needs a restart")
 	}
-	for name, target := range settings.Functions {
-		if target.KeyFile != "" && s.standalone.ByKeyFile[target.KeyFile] == nil {
-			return fmt.Errorf("functions[%s]: a new key-file needs a restart", name)
+	if !maps.Equal(settings.Nexus, s.options.Config.Nexus) {
+		return errors.New("a change to nexus needs a restart")
+	}
+	for file, entry := range settings.OwnKeyFiles() {
+		if s.standalone.ByKeyFile[file] == nil {
+			return fmt.Errorf("%s: a new key-file needs a restart", entry)
 		}
 	}
 	s.integrations.Store(s.newIntegrations(settings))

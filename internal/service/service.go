@@ -134,7 +134,7 @@ func Start(ctx context.Context, options Options) (_ *Service, err error) {
 		parts = append(parts, s.awaitTemporal)
 	}
 	if options.Role != API {
-		parts = append(parts, s.deliverEvents, s.startWorker, s.startDeliveries, s.startPipes)
+		parts = append(parts, s.deliverEvents, s.startWorker, s.startDeliveries, s.startPipes, s.serveEndpoints)
 	}
 	for _, start := range parts {
 		if err := start(ctx); err != nil {

@@ -30,6 +30,8 @@ type Workflow struct {
 	MachineName string     `json:"machineName"`
 	Name        string     `json:"name"`
 	ARN         string     `json:"arn"`
+	// CallerID is set for a workflow that only awaits an execution, and is its whole id. ARN is then a Nexus endpoint's.
+	CallerID string `json:"callerId,omitzero"`
 
 	// These only label it, and may be empty.
 	State    string   `json:"state,omitzero"`

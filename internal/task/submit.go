@@ -7,6 +7,7 @@ import (
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/interp"
+	"github.com/stepstead/stepstead/asl/value"
 )
 
 // ErrWorkerStopping is the cause with which a stopping worker ends a call's
@@ -22,6 +23,9 @@ func Submit(ctx context.Context, caller Caller, call Call) (reply interp.Outcome
 		}
 	}()
 	output, err := caller.Submit(ctx, call)
+	if output == Running {
+		return interp.Outcome{Output: value.TrustedDoc(Running.Text()), Running: true}, true // a copy, since a Doc is not for sharing
+	}
 	if err != nil && ctx.Err() != nil {
 		return reply, false // the cancellation may have caused the error
 	}

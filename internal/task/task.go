@@ -27,6 +27,8 @@ type Call struct {
 	AssumeRole string
 	// AtAWS sends the call to AWS even if Stepstead serves the operation itself.
 	AtAWS bool
+	// MayWatch allows Submit to return [Running].
+	MayWatch bool
 
 	// Key is the same whenever this attempt is submitted, and no other attempt
 	// has it. It is a UUID.
@@ -77,6 +79,9 @@ func OutcomeOf(output *value.Doc, err error) (interp.Outcome, bool) {
 	}
 	return interp.Outcome{Output: output}, err == nil && output != nil
 }
+
+// Running is the reply to a plain call that goes on. Poll and Cancel then treat the call as a job.
+var Running = value.TrustedDoc("{}")
 
 // A Caller carries out calls. An error that is an [*asl.Failure] fails the
 // attempt as it stands; Submit returns no other kind unless ctx has ended.

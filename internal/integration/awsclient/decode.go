@@ -158,7 +158,7 @@ func (d *decoder) scalar(member *model.Member, schema *smithy.Schema) (any, erro
 		return d.document(schema)
 	case model.Timestamp:
 		instant, err := d.timestamp(member, schema)
-		return d.style.Times.format(instant), err
+		return d.style.Times.Format(instant), err
 	case model.Blob:
 		blob, err := readWith(d.in.ReadBlob, schema)
 		return d.style.Blobs.format(member, blob), err

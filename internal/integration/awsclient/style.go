@@ -46,7 +46,7 @@ const (
 	BlobsAsBase64
 )
 
-func (s TimeStyle) format(instant time.Time) any {
+func (s TimeStyle) Format(instant time.Time) any {
 	switch instant = instant.UTC(); {
 	case s == EpochMillis:
 		return value.Int(instant.UnixMilli())

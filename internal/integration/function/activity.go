@@ -11,6 +11,8 @@ import (
 
 // Temporal runs standalone activities, which belong to no workflow. It starts each ID only once.
 type Temporal interface {
+	Workflows
+
 	// Run makes one attempt at an activity and returns its result. If the ID has been
 	// started already, it returns the result of that. Its errors are those of Invoke.
 	Run(ctx context.Context, activity Activity) (result []byte, err error)

@@ -1,6 +1,6 @@
 // Package function runs a Lambda task somewhere other than Lambda, with no change
 // to the definition: the configuration maps the function's name to an HTTP URL or
-// to an activity on a Temporal task queue, or a program maps it to a Go function.
+// to an activity or a workflow on a Temporal task queue, or a program maps it to a Go function.
 //
 // In each case the task ends as a Lambda task would, so that Retry and Catch match
 // the error names they already have.
@@ -48,6 +48,8 @@ type Target struct {
 	TaskQueue string `koanf:"task-queue"`
 	// Activity is the activity's type. It defaults to the function's name.
 	Activity string `koanf:"activity"`
+	// Workflow is a workflow's type, in place of Activity. It may have [mapping.Placeholder].
+	Workflow string `koanf:"workflow"`
 	// KeyFile has the keys that seal its payloads in place of the installation's, so that its worker can open no others.
 	KeyFile secret.File `koanf:"key-file"`
 	// Unencrypted leaves its payloads in clear in Temporal, for a worker that has no codec.
@@ -77,6 +79,8 @@ func (t Target) Validate() error {
 		return errors.New("headers go with url, not with task-queue")
 	case t.KeyFile != "" && t.Unencrypted:
 		return errors.New("key-file and unencrypted exclude each other")
+	case t.Workflow != "":
+		return t.validateWorkflow()
 	case t.TaskQueue != "":
 		return nil
 	case t.Activity != "":
@@ -110,6 +114,10 @@ func New(targets map[string]Target, temporal Temporal, eventQueue string) mappin
 	web := oncehttp.NewClient(&http.Transport{Proxy: http.ProxyFromEnvironment})
 	functions := make(mapping.Table[integration.Function], len(targets))
 	for name, target := range targets {
+		if target.Workflow != "" { // which has no timeout by default
+			functions[name] = workflowFunction{mappedWorkflow{temporal, target}}
+			continue
+		}
 		target.Timeout = cmp.Or(target.Timeout, defaultTimeout)
 		switch events := newEventQueue(temporal, eventQueue, target.Timeout); {
 		case target.Go != nil:

@@ -30,6 +30,7 @@ import (
 	"github.com/stepstead/stepstead/internal/integration/httptask"
 	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/service/codecendpoint"
+	"github.com/stepstead/stepstead/internal/trigger"
 )
 
 // Config holds every setting, whether or not the command has a flag for it.
@@ -78,6 +79,8 @@ type Config struct {
 	Roles       integration.Roles                    `koanf:"roles"`
 	Connections map[string]httptask.Connection       `koanf:"connections"`
 	Functions   mapping.Table[function.Target]       `koanf:"functions"`
+	Machines    mapping.Table[function.Target]       `koanf:"machines"`
+	Nexus       map[string]trigger.EndpointSettings  `koanf:"nexus"`
 	Queues      mapping.Table[broker.Target]         `koanf:"queues"`
 	Topics      mapping.Table[broker.Target]         `koanf:"topics"`
 	Webhooks    map[string]api.ConfiguredWebhook     `koanf:"webhooks"`
@@ -243,9 +246,13 @@ func (c *Config) validate() (problems []string) {
 	for _, name := range slices.Sorted(maps.Keys(c.Webhooks)) {
 		include("webhooks["+name+"]: ", c.Webhooks[name].Validate(name))
 	}
+	for _, name := range slices.Sorted(maps.Keys(c.Nexus)) {
+		include("nexus["+name+"]: ", c.Nexus[name].Validate(name))
+	}
 	return slices.Concat(problems,
 		validateAll("connections", c.Connections, connectionName),
 		c.Functions.Problems("functions", function.Target.Validate),
+		c.Machines.Problems("machines", function.Target.ValidateMachine),
 		c.Queues.Problems("queues", broker.Target.Validate),
 		c.Topics.Problems("topics", broker.Target.Validate),
 		c.Jobs.Problems("jobs", integration.JobTarget.Validate),

@@ -16,6 +16,8 @@ const (
 	Roles       Setting = "roles"
 	Connections Setting = "connections"
 	Functions   Setting = "functions"
+	Machines    Setting = "machines"
+	Nexus       Setting = "nexus"
 	Queues      Setting = "queues"
 	Topics      Setting = "topics"
 	Jobs        Setting = "jobs"
@@ -27,7 +29,7 @@ const (
 // They name secrets and do not hold them.
 func digestSections(merged *koanf.Koanf) map[Setting]string {
 	digests := map[Setting]string{}
-	for _, s := range []Setting{Roles, Connections, Functions, Queues, Topics, Jobs, Services} {
+	for _, s := range []Setting{Roles, Connections, Functions, Machines, Nexus, Queues, Topics, Jobs, Services} {
 		// Maps are printed in the order of their keys.
 		if text := fmt.Sprintf("%q", merged.Get(string(s))); merged.Get(string(s)) != nil && text != "[]" && text != "map[]" {
 			digests[s] = digest(text)
@@ -49,6 +51,8 @@ func (c *Config) Digests() map[string]string {
 		string(Roles):               c.SectionDigests[Roles],
 		string(Connections):         c.SectionDigests[Connections],
 		string(Functions):           digest(fmt.Sprint(c.SectionDigests[Functions], functionNames)),
+		string(Machines):            c.SectionDigests[Machines],
+		string(Nexus):               c.SectionDigests[Nexus],
 		string(Queues):              c.SectionDigests[Queues],
 		string(Topics):              c.SectionDigests[Topics],
 		string(Jobs):                c.SectionDigests[Jobs],

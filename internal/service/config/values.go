@@ -155,3 +155,19 @@ func (c *Config) Build() (worker.Build, error) {
 	}
 	return worker.Build{Deployment: c.DeploymentName, ID: c.BuildID}, nil
 }
+
+// OwnKeyFiles returns the key files of functions, machines and Nexus endpoints, each with an entry that names it.
+func (c *Config) OwnKeyFiles() map[secret.File]string {
+	files := map[secret.File]string{}
+	for name, endpoint := range c.Nexus {
+		files[endpoint.KeyFile] = "nexus[" + name + "]"
+	}
+	for name, target := range c.Machines {
+		files[target.KeyFile] = "machines[" + name + "]"
+	}
+	for name, target := range c.Functions {
+		files[target.KeyFile] = "functions[" + name + "]"
+	}
+	delete(files, "")
+	return files
+}
