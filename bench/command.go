@@ -14,6 +14,8 @@ var commandMeasurements = []measurement{
 	growth{"command/validate-json", 800, onCommandLine(validating("machine.json", numberedPasses))}.measurement(),
 	growth{"command/validate-yaml", 800, onCommandLine(validating("machine.yaml", numberedPassesInYAML))}.measurement(),
 	growth{"command/graph", 60, onCommandLine(drawDecisions)}.measurement(),
+	growth{"command/graph-one-catcher", 30, onCommandLine(drawOneCatcher)}.measurement(),
+	growth{"command/validate-mapping", 990, onCommandLine(validating("machine.yaml", longMappingInYAML))}.measurement(),
 	growth{"command/test", 500, onCommandLine(testOrders)}.measurement(),
 	growth{"command/run", 1000, onCommandLine(runPasses)}.measurement(),
 }
@@ -107,6 +109,21 @@ func decisions(count int) string {
 
 func drawDecisions(count int) invocation {
 	return invocation{[]string{"graph", "machine.json"}, map[string]string{"machine.json": decisions(count)}, "data-state=", 3*count + 1}
+}
+
+func drawOneCatcher(tasks int) invocation {
+	definition := inSequence(tasks, func(int) string { return calls("hop") + `,"Catch":[{"ErrorEquals":["States.ALL"],"Next":"Failed"}]` })
+	definition = strings.TrimSuffix(definition, "}}") + `,"Failed":{"Type":"Fail"}}}`
+	return invocation{[]string{"graph", "machine.json"}, map[string]string{"machine.json": definition}, "data-state=", tasks + 1}
+}
+
+func longMappingInYAML(keys int) string {
+	var text strings.Builder
+	text.WriteString("StartAt: Table\nStates:\n  Table:\n    Type: Pass\n    End: true\n    Result:\n")
+	for i := range keys {
+		fmt.Fprintf(&text, "      key%d: value %[1]d\n", i)
+	}
+	return text.String()
 }
 
 // testOrders is a suite of so many tests, each of five decisions.

@@ -21,6 +21,7 @@ var growthMeasurements = []measurement{
 	growth{"growth/states", 1000, onDev(growStates)}.measurement(),
 	growth{"growth/items", 200, onDev(growItems)}.measurement(),
 	growth{"growth/branches", 50, onDev(growBranches)}.measurement(),
+	growth{"growth/pure-branches", 1000, onDev(growPureBranches)}.measurement(),
 	growth{"growth/express", 20 << 10, onDev(growExpress)}.measurement(),
 	growth{"growth/payload", 20 << 10, onDev(growPayload)}.measurement(),
 	growth{"growth/history", 400, onDev(growHistory)}.measurement(),
@@ -82,6 +83,11 @@ func growBranches(ctx context.Context, a api, branches int) (task, error) {
 }
 
 // growExpress has JSONata rewrite each line of an order, and count them.
+func growPureBranches(ctx context.Context, a api, branches int) (task, error) {
+	branch := func(i int) string { return only(fmt.Sprint("B", i, "-"), `"Type":"Pass"`) }
+	return a.runner(ctx, job{only("Parallel", `"Type":"Parallel","OutputPath":"$[0]","Branches":`+list(branches, branch)), "1", "1"}, fine)
+}
+
 func growExpress(ctx context.Context, a api, size int) (task, error) {
 	input := order(size)
 	machineARN, err := a.createMachine(ctx, express, only("Count", `"Type":"Pass","QueryLanguage":"JSONata",

@@ -301,8 +301,24 @@ func tangle(choices int) string {
 	return fmt.Sprintf(`{"StartAt":"0","States":{%s"%d":{"Type":"Fail"}}}`, &states, choices)
 }
 
+func TestTheArrowsToASharedCatcherJoin(t *testing.T) {
+	drawsEveryState(t, chain(60, 60))
+	const tasks = 1000
+	layout, err := parse(t, chain(tasks, tasks)).Layout()
+	if err != nil {
+		t.Fatal(err)
+	}
+	points := 0
+	for _, a := range layout.top.Arrows {
+		points += len(a.via)
+	}
+	if points > 10*tasks {
+		t.Errorf("the arrows pass %d points", points)
+	}
+}
+
 func TestAGraphPastTheLimitsIsRefused(t *testing.T) {
-	for _, definition := range []string{chain(MaxStates, 0), chain(1000, 1000), tangle(1000)} {
+	for _, definition := range []string{chain(MaxStates, 0), tangle(1000)} {
 		if _, err := parse(t, definition).Layout(); !errors.As(err, new(*TooLargeError)) {
 			t.Errorf("got %v", err)
 		}
@@ -311,7 +327,7 @@ func TestAGraphPastTheLimitsIsRefused(t *testing.T) {
 
 func BenchmarkLayout(b *testing.B) {
 	for name, definition := range map[string]string{
-		"30 states": chain(30, 30), "most states": chain(MaxStates-1, 0), "most reach": chain(310, 310), "tangled": tangle(360),
+		"30 states": chain(30, 30), "most states": chain(MaxStates-1, 0), "one catcher": chain(300, 300), "tangled": tangle(360),
 	} {
 		g := parse(b, definition)
 		b.Run(name, func(b *testing.B) {

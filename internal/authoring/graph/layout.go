@@ -78,6 +78,8 @@ type arrow struct {
 	Path, Head string
 
 	from, to *rect
+	// joins says that it ends at a junction, and isLine that it begins at one.
+	joins, isLine bool
 	// via has a point in each rank that the arrow passes, from its tail on.
 	via []dagro.Point
 	// tail and tip are where it meets its nodes, from left to right.
@@ -144,6 +146,7 @@ func newPanel(b *Block) (*panel, error) {
 		}
 		p.Arrows = append(p.Arrows, &arrow{Edge: e, from: cmp.Or(named[e.From], p.Start), to: cmp.Or(named[e.To], p.End)})
 	}
+	nodes = append(nodes, p.joinArrows()...)
 	if err := p.place(nodes); err != nil {
 		return nil, err
 	}
@@ -165,11 +168,11 @@ func (p *panel) place(nodes []*rect) error {
 	for i, a := range arrows {
 		edge := dagro.NewLayoutEdge(numbers[a.from], numbers[a.to])
 		edge.Name, edge.HasName, edge.LabelPos = strconv.Itoa(i), true, "c"
-		if text := a.Edge.label(p.Block); text != "" {
+		if text := a.Edge.label(p.Block); text != "" && !a.isLine {
 			edge.Width, edge.Height = a.setLabel(text)
 			in.RankSep = labelledRankGap // a label takes half of the gap in which an arrow bends
 		}
-		if !a.Edge.Catch {
+		if !a.Edge.Catch || a.isLine {
 			edge.Weight = 4 // keeps the path without errors short
 		}
 		in.Edges = append(in.Edges, edge)

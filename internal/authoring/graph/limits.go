@@ -36,27 +36,14 @@ func (g *Graph) checkSize() error {
 
 // measure counts the transitions in and below a block, and about how many rows they pass.
 func (b *Block) measure() (transitions, reach int) {
-	targets := map[string][]string{}
+	rows := b.rows()
 	for _, e := range b.Edges {
-		targets[e.From] = append(targets[e.From], e.To)
+		reach += max(rows[e.From]-rows[e.To], rows[e.To]-rows[e.From])
 	}
-	// A state's row is the length of its longest path to an end, ignoring loops.
-	rows := map[string]int{"": 0}
-	var rowOf func(name string) int
-	rowOf = func(name string) int {
-		row, seen := rows[name]
-		if !seen {
-			rows[name] = 0
-			for _, target := range targets[name] {
-				row = max(row, rowOf(target)+1)
-			}
-			rows[name] = row
+	for _, edges := range b.joinedEdges(rows) {
+		for _, e := range edges[1:] { // the first is as long as their line
+			reach -= rows[e.From] - rows[e.To]
 		}
-		return row
-	}
-	for _, e := range b.Edges {
-		to, from := rowOf(e.To), rowOf(e.From)
-		reach += max(from-to, to-from)
 	}
 	transitions = len(b.Edges)
 	for _, s := range b.States {

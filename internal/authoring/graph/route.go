@@ -65,7 +65,8 @@ func (p *panel) spreadPorts() {
 	}
 	for side, ports := range sides {
 		slices.SortStableFunc(ports, func(a, b *float64) int { return cmp.Compare(*a, *b) })
-		left, right := side.node.X+portMargin, side.node.X+side.node.Width-portMargin
+		margin := min(portMargin, side.node.Width/2)
+		left, right := side.node.X+margin, side.node.X+side.node.Width-margin
 		gap := min(portGap, (right-left)/float64(len(ports)))
 		for i, port := range ports {
 			*port = min(max(*port, left), right-gap*float64(len(ports)-1-i))
@@ -93,6 +94,10 @@ func (a *arrow) draw(fromRow, toRow rect, heights ranks) {
 		}
 	}
 	pen.bend(a.tip, enter)
+	if a.joins {
+		a.Path = fmt.Sprintf("%sV%.1f", &pen.path, a.to.Bottom())
+		return
+	}
 	a.Path = fmt.Sprintf("%sV%.1f", &pen.path, neck)
 	a.Head = fmt.Sprintf("M%.1f %.1fL%.1f %.1fh%dz", a.tip, end, a.tip-headWidth/2, neck, headWidth)
 }

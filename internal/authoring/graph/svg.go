@@ -86,7 +86,7 @@ func (p markedPanel) Pills() []pill {
 	if p.End != nil {
 		end := pill{rect: *p.End, Text: "End"}
 		for _, a := range p.Arrows {
-			if a.to == p.End && p.Marks.Taken[a.Edge.Link] {
+			if a.Edge.To == "" && p.Marks.Taken[a.Edge.Link] {
 				end.Outcome = Succeeded
 			}
 		}
@@ -105,8 +105,10 @@ func (p markedPanel) MarkedCards() []markedCard {
 
 func (p markedPanel) MarkedArrows() []markedArrow {
 	arrows := make([]markedArrow, len(p.Arrows))
-	for i, a := range p.Arrows {
-		arrows[i] = markedArrow{a, p.Marks.Taken[a.Edge.Link]}
+	reached := map[*rect]bool{}
+	for i, a := range p.Arrows { // the parts of a line come last, from the top down
+		arrows[i] = markedArrow{a, p.Marks.Taken[a.Edge.Link] || a.isLine && reached[a.from]}
+		reached[a.to] = reached[a.to] || arrows[i].Taken
 	}
 	return arrows
 }
