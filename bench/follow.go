@@ -27,16 +27,12 @@ const (
 
 // follow returns the description of a closed execution, which was started at began.
 func (f *follower) follow(ctx context.Context, executionARN string, began time.Time) (answer, error) {
-	describe, err := f.sign(ctx, "DescribeExecution", fields{"executionArn": executionARN})
-	if err != nil {
-		return answer{}, err
-	}
 	typical := time.Duration(f.typical.Load())
 	for pause := typical*3/4 - time.Since(began); ; pause = min(max(time.Since(began)/time.Duration(f.precision), time.Millisecond), time.Second) {
 		if err := chore.Sleep(ctx, pause); err != nil {
 			return answer{}, err
 		}
-		if described, err := describe.call(ctx); err != nil || described.Status != "RUNNING" {
+		if described, err := f.call(ctx, "DescribeExecution", fields{"executionArn": executionARN}); err != nil || described.Status != "RUNNING" {
 			// It falls at once and rises slowly, so that one slow execution delays no other.
 			took := time.Since(began)
 			f.typical.Store(int64(min(took, (3*typical+took)/4)))
