@@ -176,8 +176,14 @@ func (s *stack) secret(name, text string) string {
 	return text
 }
 
+// mappableName captures the name in the URL or ARN of what the settings can map. Messages about mappings show that name alone.
+var mappableName = regexp.MustCompile(`^(?:https?://[^/]+/\d{12}/|arn:[\w-]+:(?:sqs|sns|lambda|ecs|batch|eks|events):[\w-]+:\d{12}:(?:function:|[a-z-]+/)?)([\w.-]+)`)
+
 // hide adds a secret, in each way that a message may spell it.
 func (p *Project) hide(secret string) {
+	if parts := mappableName.FindStringSubmatch(secret); parts != nil {
+		p.hide(parts[1])
+	}
 	for _, quoted := range []string{`"` + secret + `"`, value.Format(secret), strconv.Quote(secret)} {
 		if spelling := quoted[1 : len(quoted)-1]; spelling != "" && !slices.Contains(p.secrets, spelling) {
 			p.secrets = append(p.secrets, spelling)

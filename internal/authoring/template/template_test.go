@@ -291,6 +291,27 @@ Resources:
 	assert.NotContains(t, diagnostics.Err().Error()+project.Redact(d.JSON), "hunter")
 }
 
+func TestTheNameInASecretARNIsASecret(t *testing.T) {
+	inFolder(t, `-- template.yaml --
+Parameters: {Target: {Type: String, NoEcho: true}}
+Resources:
+  M:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Definition: {StartAt: S, States: {S: {Type: Pass, End: true, Result: !Ref Target}}}
+`)
+	const account = ":us-east-1:123456789012:"
+	for _, target := range []string{
+		"https://sqs.us-east-1.amazonaws.com/123456789012/payroll", "arn:aws:sns" + account + "payroll",
+		"arn:aws:lambda" + account + "function:payroll:live", "arn:aws:ecs" + account + "task-definition/payroll:3",
+		"arn:aws:events" + account + "connection/payroll/1",
+	} {
+		project, err := template.Load(t.Context(), ".", template.Options{Parameters: map[string]string{"Target": target}})
+		require.NoError(t, err)
+		assert.Equal(t, `"****" is not mapped`, project.Redact(`"payroll" is not mapped`), target)
+	}
+}
+
 // A definition that holds a secret must be known as such however it spells the secret, since its diff is then hidden.
 func TestASecretIsFoundInAnySpelling(t *testing.T) {
 	inFolder(t, `-- template.yaml --
