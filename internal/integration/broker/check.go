@@ -37,6 +37,9 @@ func (m *Mapping) refuseOperation(r *request) string {
 		if r.PhoneNumber != "" {
 			return "PhoneNumber is not supported there."
 		}
+		if _, err := m.target.URL.For(r.call.Name); err != nil {
+			return fmt.Sprintf("But %v.", err)
+		}
 		if fifo && m.target.NATS == "" && !m.target.Idempotent {
 			return "A FIFO name needs deduplication, which only NATS has. If the consumers drop a repeated " + keyHeader + ", set idempotent in the mapping."
 		}

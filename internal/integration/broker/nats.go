@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -29,6 +30,8 @@ func (natsBroker) refuseHeader(name, text string) string {
 type natsConnection struct {
 	target Target
 	js     jetstream.JetStream
+	// probed has the names whose streams are known to keep messages, so that a send takes one round trip.
+	probed sync.Map
 }
 
 func (b natsBroker) dial() (*natsConnection, error) {
@@ -56,7 +59,7 @@ func (b natsBroker) dial() (*natsConnection, error) {
 		return nil, err
 	}
 	js, err := jetstream.New(conn)
-	return &natsConnection{b.target, js}, err
+	return &natsConnection{target: b.target, js: js}, err
 }
 
 func (c *natsConnection) broken() bool { return c.js.Conn().IsClosed() }
@@ -66,6 +69,12 @@ func (b natsBroker) dialSender(context.Context) (sender, error) { return b.dial(
 
 // send lets the client try again if no stream was listening, which cannot store a message twice.
 func (c *natsConnection) send(ctx context.Context, name string, m message) (uint64, error) {
+	if _, ok := c.probed.Load(name); !ok {
+		if err := c.probe(ctx, name); err != nil {
+			return 0, err
+		}
+		c.probed.Store(name, true)
+	}
 	published := nats.NewMsg(c.target.destination(name))
 	published.Data = m.body
 	for name, text := range m.headers {
@@ -85,9 +94,24 @@ func (c *natsConnection) send(ctx context.Context, name string, m message) (uint
 	return ack.Sequence, nil
 }
 
+// probe also refuses a stream that would acknowledge a message without keeping it on disk.
 func (c *natsConnection) probe(ctx context.Context, name string) error {
-	_, err := c.js.StreamNameBySubject(ctx, c.target.destination(name))
-	return c.explain(err)
+	streamName, err := c.js.StreamNameBySubject(ctx, c.target.destination(name))
+	if err != nil {
+		return c.explain(err)
+	}
+	stream, err := c.js.Stream(ctx, streamName)
+	if err != nil {
+		return c.explain(err)
+	}
+	switch info := stream.CachedInfo(); {
+	case info.Config.Storage != jetstream.FileStorage, info.Config.PersistMode == jetstream.AsyncPersistMode:
+		return rejected(fmt.Errorf("the stream %s could lose messages: it needs file storage and the default persist_mode", streamName))
+	case info.Config.Retention == jetstream.InterestPolicy && info.State.Consumers == 0:
+		return rejected(fmt.Errorf("the stream %s would lose messages: it has interest retention and no consumer", streamName))
+	default:
+		return nil
+	}
 }
 
 func (c *natsConnection) explain(err error) error {

@@ -58,6 +58,16 @@ func TestNATS(t *testing.T) {
 		w.must(publish, "full", `"Message": "m"`)
 		assert.Contains(t, w.fails("SNS.InternalErrorException", publish, "full", `"Message": "m"`), "maximum messages")
 	})
+	t.Run("a stream that would lose messages", func(t *testing.T) {
+		for _, config := range []jetstream.StreamConfig{{Name: "memory", Storage: jetstream.MemoryStorage}, {Name: "unheard", Retention: jetstream.InterestPolicy}} {
+			config.Subjects = []string{"shop." + config.Name}
+			stream := declare(config)
+			assert.Contains(t, newWorker(t, target).fails("SQS.AmazonSQSException", sendMessage, config.Name, `"MessageBody": "m"`), "lose messages")
+			info, err := stream.Info(t.Context())
+			require.NoError(t, err)
+			assert.Zero(t, info.State.LastSeq, "messages sent to %s", config.Name)
+		}
+	})
 	t.Run("a consumer that would lose messages", func(t *testing.T) {
 		_, err := declare(jetstream.StreamConfig{Name: "lossy", Subjects: []string{"shop.lossy"}}).CreateConsumer(t.Context(),
 			jetstream.ConsumerConfig{Durable: "stepstead-shop_lossy", FilterSubject: "shop.lossy", AckPolicy: jetstream.AckAllPolicy})

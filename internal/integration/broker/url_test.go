@@ -250,3 +250,10 @@ func TestWhatABrokerCannotDoIsRefusedWhenItIsCreatedAndWhenItIsCalled(t *testing
 		assert.ErrorContains(t, err, c.reason)
 	}
 }
+
+func TestANameThatCannotBeInAHostIsRefusedAtCreation(t *testing.T) {
+	w := newWorker(t, Target{URL: "http://{name}.localhost:1/"})
+	_, diagnostics := asl.Compile(`{"StartAt": "A", "States": {"A": {"Type": "Task", "End": true, "Resource": "arn:aws:states:::sqs:sendMessage",
+		"Parameters": {"QueueUrl": "`+queuePrefix+`Orders", "MessageBody": "m"}}}}`, asl.Options{CheckTask: w.CheckTask})
+	assert.ErrorContains(t, diagnostics.Err(), "cannot be part of a host's name")
+}
