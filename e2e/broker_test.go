@@ -23,7 +23,7 @@ import (
 
 const queueURLPrefix = "https://sqs.us-east-1.amazonaws.com/123456789012/"
 
-// A natsSite is `stepstead dev` with its queues in one stream of NATS, whose replies are slow.
+// A natsSite is `stepstead dev` with its queues and topics in one stream of NATS, whose replies are slow.
 // The queue "held" is at a URL of its cloud.
 type natsSite struct {
 	*dev
@@ -44,7 +44,8 @@ func startWithNATS(t *testing.T) natsSite {
 	check(t, err)
 
 	check(t, buildOnce())
-	settings := fmt.Sprintf("data-dir: data\nqueues:\n  '*': {nats: %q, destination: 'shop.{name}'}\n  held: {url: '%s/held'}\n",
+	settings := fmt.Sprintf("data-dir: data\nqueues:\n  '*': {nats: %q, destination: 'shop.{name}'}\n  held: {url: '%s/held'}\n"+
+		"topics:\n  '*': {nats: %[1]q, destination: 'shop.{name}'}\n",
 		testenv.StartProxy(t, url, 50*time.Millisecond).URL, s.cloud.url)
 	check(t, os.WriteFile(filepath.Join(s.dir, "stepstead.yaml"), []byte(settings), 0o600))
 	s.start(t)
@@ -151,7 +152,10 @@ func TestMappedQueuesAreATargetAndAPipesSource(t *testing.T) {
 	check(t, err)
 	_, err = wire.PutTargets.Call(t.Context(), api, wire.PutTargetsInput{
 		TargetsOf: wire.TargetsOf{Rule: rule.Name},
-		Targets:   []wire.RuleTarget{{ID: "queue", ARN: queueARNPrefix + "orders", RoleARN: roleARN, InputPath: "$.detail"}},
+		Targets: []wire.RuleTarget{
+			{ID: "queue", ARN: queueARNPrefix + "orders", RoleARN: roleARN, InputPath: "$.detail"},
+			{ID: "topic", ARN: "arn:aws:sns:us-east-1:123456789012:alerts", RoleARN: roleARN, InputPath: "$.detail.id"},
+		},
 	})
 	check(t, err)
 
@@ -165,5 +169,8 @@ func TestMappedQueuesAreATargetAndAPipesSource(t *testing.T) {
 	})
 	if got := s.await(t, "shipments", 2); !slices.Equal(slices.Sorted(slices.Values(got)), []string{"1", "2"}) {
 		t.Errorf("the pipe's target has %q", got)
+	}
+	if got := s.await(t, "alerts", 1); !slices.Equal(got, []string{"1"}) {
+		t.Errorf("the topic has %q", got)
 	}
 }
