@@ -44,6 +44,12 @@ const (
 // RunsJob reports whether the task lasts as long as the job that it submits.
 func (p Pattern) RunsJob() bool { return p == Sync || p == SyncJSON }
 
+// StartsJob reports whether the task has a job that a driver may want to stop if the task is given up:
+// one that it waits for, or a container that holds its token.
+func (r Resource) StartsJob() bool {
+	return r.Pattern.RunsJob() || r.Pattern == WaitForToken && (r.Action == "runTask" || r.Action == "submitJob")
+}
+
 // ParseResource takes a Resource field apart. It checks the form alone, not
 // that the service or the action exists.
 func ParseResource(text string) (Resource, error) {

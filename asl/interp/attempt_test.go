@@ -146,6 +146,7 @@ func TestAnActivityTimesOutFromWhenItIsTaken(t *testing.T) {
 func TestAJobIsStoppedOnlyIfItsTaskGivesUp(t *testing.T) {
 	inParallel := `{"StartAt":"P","States":{"P":{"Type":"Parallel","End":true,"Branches":[` + oneTask(job) + `,
 		{"StartAt":"W","States":{"W":{"Type":"Wait","Seconds":1,"Next":"F"},"F":{"Type":"Fail"}}}]}}}`
+	const container = `"Resource":"arn:aws:states:::ecs:runTask.waitForTaskToken","Parameters":{"TaskDefinition.$":"$$.Task.Token"}`
 	ends := func(outcome interp.Outcome) func(*interp.Execution) {
 		return func(x *interp.Execution) { x.JobEnded(x.Effect(interp.Root).AttemptID(), outcome) }
 	}
@@ -161,6 +162,11 @@ func TestAJobIsStoppedOnlyIfItsTaskGivesUp(t *testing.T) {
 		"job succeeds":    {oneTask(job), ends(output("1")), 0},
 		"job fails":       {oneTask(job), ends(interp.Outcome{Failure: asl.NewFailure("Bad", "")}), 0},
 		"token":           {oneTask(job), func(x *interp.Execution) { x.Answer("token1", output("1")) }, 0},
+
+		"a container with a token is stopped": {oneTask(container), func(x *interp.Execution) { x.Stop(nil) }, 1},
+		"a container misses its heartbeat":    {oneTask(container + `,"HeartbeatSeconds":5`), func(*interp.Execution) {}, 1},
+		"a container returns its token":       {oneTask(container), func(x *interp.Execution) { x.Answer("token1", output("1")) }, 0},
+		"a message with a token is stopped":   {oneTask(callback), func(x *interp.Execution) { x.Stop(nil) }, 0},
 	} {
 		h := start(t, test.definition, `{}`).settle()
 		h.step(test.input)

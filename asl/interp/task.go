@@ -248,7 +248,7 @@ func (x *Execution) abandon(s *strand) {
 		return
 	}
 	x.journal.touch(s) // an activity task leaves its queue
-	if a.Submitted != nil && a.Kept == nil && s.resource().Pattern != asl.WaitForToken {
+	if r := s.resource(); a.Submitted != nil && a.Kept == nil && (r.Pattern != asl.WaitForToken || r.StartsJob()) {
 		x.journal.jobs = append(x.journal.jobs, a.job(s.state))
 		a.Submitted = nil
 	}

@@ -218,6 +218,11 @@ func testEndsOfAJob(j jobsTest) {
 		j.wantGone(job)
 		_, err := j.caller.Poll(j.Context(), call, submitted)
 		assert.ErrorContains(j, err, "the job is missing")
+
+		call = j.call("aws-sdk:"+strings.Replace(resource, ".sync", ".waitForTaskToken", 1), parameters)
+		submitted, job = j.submit(call)
+		require.NoError(j, j.caller.Cancel(j.Context(), call, submitted))
+		j.wantGone(job)
 	}
 }
 

@@ -228,7 +228,7 @@ func (w *Worker) submit(ctx context.Context, at *attempt, effect Effect, aborts 
 		// This process was taken for dead, and the new owner goes on with whatever the call started.
 		sent.cancel(task.ErrWorkerStopping)
 	case err == nil && !wanted:
-		if !at.job.Resource.Pattern.RunsJob() {
+		if !at.job.Resource.StartsJob() {
 			sent.cancel(nil)
 		}
 		w.operations.running.Go(func() { w.cancelLateJob(ctx, at, sent) })

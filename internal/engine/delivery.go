@@ -180,7 +180,8 @@ func (o *Outbox) cancelJob(ctx context.Context, m store.Message) error {
 	defer cancel()
 	info := interp.Info{ARN: m.ARN, RoleARN: m.RoleARN, Region: m.Region}
 	err := task.Cancel(ctx, o.Caller, m.Generation.Key(), info, *m.Job)
-	if err == nil || errors.As(err, new(*asl.Failure)) { // a poll would meet the same failure, and take it for the job's
+	// A poll would meet the same failure, and take it for the job's. A task that waits for a token has no poll.
+	if err == nil || errors.As(err, new(*asl.Failure)) || m.Job.Resource.Pattern == asl.WaitForToken {
 		return secret.Redact(err)
 	}
 	// Some services refuse to stop a job that has ended.

@@ -95,8 +95,12 @@ func (s *sender) start(machine string, count int) {
 
 // abandonJob leaves one message in the outbox, which asks to stop a job.
 func (s *sender) abandonJob(name string) (arn string) {
+	return s.abandon("glue:startJobRun.sync", name)
+}
+
+func (s *sender) abandon(resource, name string) (arn string) {
 	e := s.Begin(s.Define("m", `{"StartAt":"Load","States":{"Load":{"Type":"Task","End":true,
-		"Resource":"arn:aws:states:::glue:startJobRun.sync","Parameters":{"JobName":"`+name+`"}}}}`), "run", `{}`)
+		"Resource":"arn:aws:states:::`+resource+`","Parameters":{"JobName":"`+name+`"}}}}`), "run", `{}`)
 	s.Settle(e.Generation)
 	_, err := s.StopExecution(s.t.Context(), e.ARN, nil)
 	s.Check(err)
@@ -236,6 +240,17 @@ func TestAJobThatHasEndedNeedsNoStopping(t *testing.T) {
 	s.awaitHeld(0)
 	if s.pass(time.Hour); s.offeredToOthers() > 0 || s.logs.Len() > 0 {
 		t.Errorf("it is still being tried: %v", s.logs.All())
+	}
+}
+
+func TestAJobThatHoldsATokenIsStoppedAgainAfterAFault(t *testing.T) {
+	s := newSender(t)
+	s.service.answers <- errFault
+	s.abandon("aws-sdk:batch:submitJob.waitForTaskToken", "j")
+	s.awaitHeld(0)
+	s.pass(time.Hour)
+	if s.pass(time.Hour); s.service.cancels.Load() != 1 || s.offeredToOthers() != 1 {
+		t.Errorf("after %d tries it is not due again", s.service.cancels.Load())
 	}
 }
 

@@ -40,7 +40,7 @@ func (a *attempt) askCluster(ctx context.Context, method, resource string, query
 }
 
 func (a *attempt) clusterServer(ctx context.Context) (server apiServer, err error) {
-	if k := a.mappedCluster(); k != nil {
+	if k := a.mappedKubernetes(); k != nil {
 		return a.mappedServer(k)
 	}
 	certificates, _ := base64.StdEncoding.DecodeString(at[string](a.parameters, "CertificateAuthority"))

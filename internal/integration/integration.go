@@ -132,8 +132,13 @@ func (c *Caller) Poll(ctx context.Context, call task.Call, submitted *value.Doc)
 }
 
 // Cancel implements [task.Caller]. Like AWS, it does not stop work that a
-// .waitForTaskToken task started.
+// .waitForTaskToken task started, unless that is a Job of the installation's own.
 func (c *Caller) Cancel(ctx context.Context, call task.Call, submitted *value.Doc) error {
+	if call.Resource.Pattern == asl.WaitForToken {
+		if a, failure := c.newAttempt(call); failure == nil && a.mappedKubernetes() != nil {
+			return a.mappedKubernetes().deleteJob(ctx, a.mappedCall(a.request(a.operation, a.parameters)))
+		}
+	}
 	if !call.Resource.Pattern.RunsJob() && !isRunningFunction(call, submitted) {
 		return nil
 	}

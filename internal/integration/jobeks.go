@@ -23,12 +23,6 @@ const clusterLabel = "stepstead/cluster"
 
 func clusterDigest(name string) string { return uuid.NewSHA1(uuid.NameSpaceOID, []byte(name)).String() }
 
-// mappedCluster returns nil for a cluster that is left to EKS.
-func (a *attempt) mappedCluster() *Kubernetes {
-	k, _ := a.mapping().(*Kubernetes)
-	return k
-}
-
 // mappedServer returns the API server that stands in for the cluster, if the role may use the cluster.
 func (a *attempt) mappedServer(k *Kubernetes) (apiServer, error) {
 	err := a.authorizeMapped()
@@ -141,7 +135,7 @@ func (k *Kubernetes) applyContainer(m manifest, given any) error {
 func asInTemplate(given, template any, place string, free ...string) error {
 	members, isObject := given.(*value.Object)
 	_, isList := given.([]any)
-	// A free place that should have a list or an object has been passed over if it has anything else.
+	// A container's free places take a list or an object. Anything else there was not copied, so it is refused.
 	if given == nil || given == computed || slices.Contains(free, place) && (isList || isObject || strings.HasPrefix(place, "Job.")) {
 		return nil
 	}

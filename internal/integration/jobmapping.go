@@ -27,6 +27,12 @@ var containerServices = map[string]containerService{
 	"batch": {"ClientException", applySubmitJob, batchSubmission, batchJobs},
 }
 
+// mappedKubernetes returns nil unless the call's task definition, job definition or cluster is mapped.
+func (a *attempt) mappedKubernetes() *Kubernetes {
+	k, _ := a.mapping().(*Kubernetes)
+	return k
+}
+
 // Check implements [Mapping].
 func (k *Kubernetes) Check(call MappedCall) error {
 	input := markComputed(call.Request.Input)
@@ -68,7 +74,7 @@ func (k *Kubernetes) Answer(ctx context.Context, call MappedCall) (*value.Object
 	if err != nil {
 		return nil, err
 	}
-	service, resource := containerServices[call.Request.Operation.Service.Name], jobsIn(k.Namespace)+"/"+jobName(call)
+	service := containerServices[call.Request.Operation.Service.Name]
 	switch call.Request.Operation.Name {
 	case "RunTask", "SubmitJob":
 		job, err := k.jobOfDefinition(call, call.Request.Input)
@@ -77,14 +83,27 @@ func (k *Kubernetes) Answer(ctx context.Context, call MappedCall) (*value.Object
 		}
 		return service.started(call, &run{job: job}), service.refusal(call, err)
 	case "StopTask", "TerminateJob":
-		if _, err = server.object(ctx, http.MethodDelete, resource, withPods, nil); hasStatus(err, http.StatusNotFound) {
-			err = nil
-		}
-		return value.NewObject(0), service.refusal(call, err)
+		return value.NewObject(0), service.refusal(call, k.deleteJob(ctx, call))
 	default:
-		r, err := k.observe(ctx, server, call, resource)
+		r, err := k.observe(ctx, server, call)
 		return service.described(call, r), service.refusal(call, err)
 	}
+}
+
+func (k *Kubernetes) jobPath(call MappedCall) string {
+	return jobsIn(k.Namespace) + "/" + jobName(call)
+}
+
+// deleteJob deletes the attempt's Job and its pod, if they are still there.
+func (k *Kubernetes) deleteJob(ctx context.Context, call MappedCall) error {
+	server, err := k.connect(call.Request.MaxReplyBytes)
+	if err != nil {
+		return err
+	}
+	if _, err := server.object(ctx, http.MethodDelete, k.jobPath(call), withPods, nil); !hasStatus(err, http.StatusNotFound) {
+		return err
+	}
+	return nil
 }
 
 // refusal turns the API server's refusal into the service's.

@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"encoding/pem"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stepstead/stepstead/asl"
+	"github.com/stepstead/stepstead/asl/value"
+	"github.com/stepstead/stepstead/internal/integration/awsclient/model"
 	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/secret"
 )
@@ -169,4 +173,77 @@ func TestAJobIsNotSubmittedAgainOnceItMayHaveBeenRemoved(t *testing.T) {
 	assert.Nil(t, caller.Interrupted(call))
 	call.StartedAt = time.Now().Add(-leastJobLife)
 	wantFailure(t, caller.Interrupted(call), "ECS.SdkClientException")
+}
+
+func TestAnAbortDeletesTheJobThatHoldsAToken(t *testing.T) {
+	caller, api := withJobs(t, Options{})
+	call := callOf(t, "ecs:runTask.waitForTaskToken", `{"TaskDefinition": "a"}`)
+	require.NoError(t, New(Options{NoAWS: true}).Cancel(t.Context(), call, nil), "a task on AWS is left alone")
+	require.NoError(t, caller.Cancel(t.Context(), call, nil))
+	got := api.last(t)
+	assert.Equal(t, "DELETE /apis/batch/v1/namespaces/jobs/jobs/stepstead-"+call.Key+"?propagationPolicy=Background", got.method+" "+got.url.RequestURI())
+}
+
+func TestAJobsResultsFitTheServicesModels(t *testing.T) {
+	caller, api := withJobs(t, Options{})
+	api.answer = always(http.StatusOK, `{"metadata": {"creationTimestamp": "2030-01-01T00:00:00Z"},
+		"spec": {"template": {"spec": {"containers": [{"name": "main", "image": "etl:1"}]}}},
+		"status": {"completionTime": "2030-01-01T00:01:00Z", "conditions": [{"type": "Complete", "status": "True"}]}}`)
+	const ecs, batch = `{"TaskDefinition": "a"}`, `{"JobName": "a", "JobQueue": "q", "JobDefinition": "a"}`
+	for resource, parameters := range map[string]string{
+		"ecs:runTask": ecs, "ecs:runTask.sync": ecs, "aws-sdk:ecs:runTask": ecs,
+		"batch:submitJob": batch, "aws-sdk:batch:submitJob": batch, "batch:submitJob.sync": batch,
+	} {
+		call := callOf(t, resource, parameters)
+		result, err := caller.Submit(t.Context(), call)
+		if err == nil && call.Resource.Pattern.RunsJob() {
+			result, err = caller.Poll(t.Context(), call, result)
+		}
+		require.NoError(t, err)
+		target, err := resolve(call.Resource)
+		require.NoError(t, err)
+		shape := target.operation.Output
+		if call.Resource.Pattern.RunsJob() {
+			shape = target.action.job.(modelledJob).resultShape(target)
+		}
+		assert.Empty(t, unknownMembers(result.Value(), shape), resource)
+		if call.Resource.Service != "ecs" { // whose times are numbers on AWS, though a mock's must be strings
+			assert.NoError(t, CheckMock(call.Resource, result.Value(), ValidatePresent), resource)
+		}
+	}
+}
+
+// unknownMembers returns the members of a result that its shape lacks.
+func unknownMembers(v any, shape *model.Shape) (names []string) {
+	for _, element := range at[[]any](v, "") {
+		names = append(names, unknownMembers(element, shape.Element.Shape)...)
+	}
+	for name, member := range at[*value.Object](v, "").All() {
+		if known := shapeAt(shape, path(name)); known != nil {
+			names = append(names, unknownMembers(member, known)...)
+		} else if !strings.HasPrefix(name, "Sdk") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func TestInAPodJobsUseItsOwnAPIServerAndItsLatestToken(t *testing.T) {
+	api := &recorder{answer: always(http.StatusCreated, "{}")}
+	server := httptest.NewTLSServer(api)
+	t.Cleanup(server.Close)
+	host, port, _ := net.SplitHostPort(server.Listener.Addr().String())
+	t.Setenv("KUBERNETES_SERVICE_HOST", host)
+	t.Setenv("KUBERNETES_SERVICE_PORT", port)
+	dir, mounted := t.TempDir(), serviceAccountDir
+	serviceAccountDir = secret.File(dir + "/")
+	t.Cleanup(func() { serviceAccountDir = mounted })
+	require.NoError(t, os.WriteFile(dir+"/ca.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+
+	caller := New(Options{Unchecked: true, Jobs: NewJobs(map[string]JobTarget{"*": jobTarget(t, jobTemplate)})})
+	for _, token := range []string{"first", "second"} {
+		require.NoError(t, os.WriteFile(dir+"/token", []byte(token), 0o600))
+		mustSubmit(t, caller, callOf(t, "ecs:runTask", `{"TaskDefinition": "a"}`))
+		assert.Equal(t, "Bearer "+token, api.last(t).header.Get("Authorization"))
+	}
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/stepstead/stepstead/asl/value"
 )
 
-// A run is how a Job and its pod stand.
+// A run is the status of a Job and its pod.
 type run struct {
 	job, pod         *value.Object
 	succeeded, ended bool
-	// reason says why it failed.
+	// reason says why it ended.
 	reason string
 }
 
@@ -23,8 +23,8 @@ type run struct {
 var cannotStart = []string{"ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError"}
 
 // observe returns nil if there is no such Job. It deletes one that cannot start, which ECS and Batch would fail too.
-func (k *Kubernetes) observe(ctx context.Context, server apiServer, call MappedCall, resource string) (*run, error) {
-	job, err := server.object(ctx, http.MethodGet, resource, nil, nil)
+func (k *Kubernetes) observe(ctx context.Context, server apiServer, call MappedCall) (*run, error) {
+	job, err := server.object(ctx, http.MethodGet, k.jobPath(call), nil, nil)
 	if hasStatus(err, http.StatusNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -46,11 +46,10 @@ func (k *Kubernetes) observe(ctx context.Context, server apiServer, call MappedC
 	for _, status := range slices.Concat(at[[]any](r.pod, "status.initContainerStatuses"), at[[]any](r.pod, "status.containerStatuses")) {
 		if reason := at[string](status, "state.waiting.reason"); slices.Contains(cannotStart, reason) {
 			r.ended, r.reason = true, reason+": "+at[string](status, "state.waiting.message")
-			_, err = server.object(ctx, http.MethodDelete, resource, withPods, nil)
-			break
+			return r, k.deleteJob(ctx, call)
 		}
 	}
-	return r, err
+	return r, nil
 }
 
 func (r *run) running() bool { return at[string](r.pod, "status.phase") == "Running" }

@@ -73,7 +73,7 @@ func (t JobTarget) Validate() error {
 func (k *Kubernetes) Destination(string) string { return "Kubernetes namespace " + k.Namespace }
 
 // serviceAccountDir is where Kubernetes mounts a pod's credentials.
-const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount/"
+var serviceAccountDir secret.File = "/var/run/secrets/kubernetes.io/serviceaccount/"
 
 // connect reads the token each time, since Kubernetes replaces it before it expires.
 func (k *Kubernetes) connect(maxReplyBytes int) (server apiServer, err error) {

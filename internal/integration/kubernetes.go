@@ -56,7 +56,7 @@ func (e *statusError) Error() string { return value.Format(response(e.reply)) }
 func (e *statusError) name() string  { return "EKS." + strconv.Itoa(e.reply.Status) }
 
 func callKubernetes(ctx context.Context, a *attempt) (*value.Object, error) {
-	if k := a.mappedCluster(); k != nil {
+	if k := a.mappedKubernetes(); k != nil {
 		return a.callMappedCluster(ctx, k)
 	}
 	query := multiMap(at[*value.Object](a.parameters, "QueryParameters"))
@@ -70,14 +70,14 @@ func callKubernetes(ctx context.Context, a *attempt) (*value.Object, error) {
 
 // runKubernetesJob returns the Job as the cluster has recorded it.
 func runKubernetesJob(ctx context.Context, a *attempt) (*value.Object, error) {
-	if k := a.mappedCluster(); k != nil {
+	if k := a.mappedKubernetes(); k != nil {
 		return a.runMappedJob(ctx, k)
 	}
 	return a.clusterObject(ctx, http.MethodPost, jobsIn(a.namespace()), nil, at[any](a.parameters, "Job"))
 }
 
 func (a *attempt) namespace() string {
-	if k := a.mappedCluster(); k != nil {
+	if k := a.mappedKubernetes(); k != nil {
 		return k.Namespace
 	}
 	return cmp.Or(at[string](a.parameters, "Namespace"), "default")
