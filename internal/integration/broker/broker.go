@@ -69,7 +69,7 @@ type sender interface {
 	// send stores a message at most once, and returns when the broker has it durably.
 	// The position rises within a group.
 	send(ctx context.Context, name string, m message) (position uint64, err error)
-	// probe looks for the name's destination, and sends nothing.
+	// probe looks for the name's destination, refuses one that is seen to lose messages, and sends nothing.
 	probe(ctx context.Context, name string) error
 }
 

@@ -114,9 +114,22 @@ func (s *rabbitSender) probe(ctx context.Context, name string) error {
 		if s.isTopic {
 			return c.ExchangeDeclarePassive(s.target.destination(name), "", false, false, false, false, nil)
 		}
-		_, err := c.QueueDeclarePassive(s.target.destination(name), false, false, false, false, nil)
-		return err
+		if _, err := c.QueueDeclarePassive(s.target.destination(name), false, false, false, false, nil); err != nil {
+			return err
+		}
+		return c.checkDurable(s.target.destination(name))
 	})
+}
+
+// checkDurable declares an existing queue again, since only the refusal of that tells that it is transient.
+// A send does not ask: RabbitMQ also refuses, and logs, the declaration of any queue that has arguments.
+func (c *rabbitChannel) checkDurable(queue string) error {
+	const durable = true
+	_, err := c.QueueDeclare(queue, durable, false, false, false, nil)
+	if refused, ok := errors.AsType[*amqp.Error](err); ok && strings.Contains(refused.Reason, "inequivalent arg 'durable'") {
+		return errors.New("the queue is not durable, so a restart of RabbitMQ would lose its messages")
+	}
+	return nil
 }
 
 func (s *rabbitSender) withChannel(ctx context.Context, do func(*rabbitChannel) error) error {

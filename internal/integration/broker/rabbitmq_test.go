@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/testenv"
 )
 
@@ -129,6 +130,15 @@ func TestRabbitMQ(t *testing.T) {
 			w.hide("limited", w.await("limited", 1)[0], 0)
 		}
 		assert.Equal(t, []string{"m"}, bodies(w.await("dead", 1)))
+	})
+	t.Run("a probe finds a transient queue", func(t *testing.T) {
+		_, err := admin().QueueDeclare("transient", false, false, false, false, nil)
+		require.NoError(t, err)
+		declare("classic", nil)
+		m := New(integration.KindQueue, s.target)
+		defer m.Close()
+		assert.ErrorContains(t, m.Probe(t.Context(), "transient"), "not durable")
+		assert.NoError(t, m.Probe(t.Context(), "classic"))
 	})
 	t.Run("a full queue", func(t *testing.T) {
 		declare("full", amqp.Table{amqp.QueueMaxLenArg: 1, amqp.QueueOverflowArg: amqp.QueueOverflowRejectPublish})

@@ -34,7 +34,7 @@ func (e *examination) checkBrokers(ctx context.Context) Finding {
 	}
 	running.Wait()
 	if err := errors.Join(failures...); err != nil {
-		return failed(err, "See that the broker is up, check the entry's login, and create its stream, queue, exchange or topic.")
+		return failed(err, "See that the broker is up, check the entry's login, and create a durable stream, queue, exchange or topic for it.")
 	}
 	return passed("%d queues and topics are mapped to brokers, and none is out of reach", len(probes))
 }
