@@ -277,7 +277,7 @@ func (w *Worker) send(ctx context.Context, at *attempt) *submission {
 func (w *Worker) cancelLateJob(ctx context.Context, at *attempt, sent *submission) {
 	defer sent.cancel(nil)
 	defer time.AfterFunc(lateReply, func() { sent.cancel(nil) }).Stop()
-	if <-sent.returned; !sent.answered || sent.reply.Failure != nil || !sent.reply.Running && !at.job.Resource.Pattern.RunsJob() {
+	if <-sent.returned; !sent.answered || sent.reply.Failure != nil || !sent.reply.Running && !at.job.Resource.StartsJob() {
 		return
 	}
 	job := at.job
