@@ -96,7 +96,7 @@ func (r *request) operation() string { return r.call.Request.Operation.Name }
 func (r *request) batch() []entry { return append(r.Entries, r.PublishBatchRequestEntries...) }
 
 // A refusal is an error of SQS or SNS, by the name in the service's model or else by its code.
-type refusal struct{ name, message string } //nolint:errname // as elsewhere, the word for a service's error
+type refusal struct{ name, message string }
 
 func (r *refusal) Error() string { return r.message }
 

@@ -46,7 +46,7 @@ func serveInvocations(api string) {
 		return response.Header, string(body)
 	}
 	for {
-		header, event := read(http.Get(base + "next")) //nolint:bodyclose // read closes it
+		header, event := read(http.Get(base + "next"))
 		id, outcome, reply := header.Get("Lambda-Runtime-Aws-Request-Id"), "/response", event
 		switch text := strings.Trim(event, `"`); {
 		case text == "id":
@@ -58,9 +58,9 @@ func serveInvocations(api string) {
 		case text == "hang":
 			time.Sleep(time.Minute)
 		case strings.HasPrefix(text, "http://"):
-			_, reply = read(http.Get(text)) //nolint:bodyclose // as above
+			_, reply = read(http.Get(text))
 		}
-		read(http.Post(base+id+outcome, "application/json", strings.NewReader(reply))) //nolint:bodyclose // as above
+		read(http.Post(base+id+outcome, "application/json", strings.NewReader(reply)))
 	}
 }
 
