@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/codec"
@@ -78,13 +79,16 @@ func pack(t *testing.T, dir, path string) {
 	check(t, os.WriteFile(path, packed.Bytes(), 0o644))
 }
 
-// unfinished is a caller whose jobs never end, and whose function "held" never answers.
+// unfinished is a caller whose jobs never end, whose function "held" never answers, and who cannot reach the targets of rules.
 type unfinished struct{ task.Caller }
 
 func (u unfinished) Submit(ctx context.Context, call task.Call) (*value.Doc, error) {
 	if call.Resource.ARN == interptest.FunctionARN+"held" {
 		<-ctx.Done()
 		return nil, ctx.Err()
+	}
+	if strings.Contains(call.ExecutionARN, ":rule/") {
+		return nil, asl.NewFailure("Sqs.SdkClientException", "Connection refused")
 	}
 	return u.Caller.Submit(ctx, call)
 }
@@ -109,6 +113,8 @@ func fill(t *testing.T, dir, dataDir, database string) {
 	r.closedExecutions()
 	r.openExecutions()
 	r.mapRuns()
+	r.triggers()
+	r.deliveries(calls)
 	r.Express = r.start(r.create("express", "EXPRESS", oneState(callsHeld)), `{}`).arn
 	calls.await(t, r.Express)
 

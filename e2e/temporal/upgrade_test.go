@@ -50,6 +50,10 @@ type manifest struct {
 	Ends []exchange `json:"ends"`
 	// Express is an execution that must make its call.
 	Express string `json:"express"`
+	// Firings are the answers, in order, once the triggers have caught up.
+	Firings []exchange `json:"firings,omitzero"`
+	// Pending has the parameters of the call that a trigger must still make, by the trigger's ARN.
+	Pending map[string]string `json:"pending,omitzero"`
 }
 
 // object is a JSON object.
@@ -67,13 +71,17 @@ type endpoint struct {
 	url string
 }
 
+// ask takes an operation of Step Functions, or one with its service's prefix.
 func (e endpoint) ask(operation string, request object) (answer object) {
 	e.t.Helper()
 	body, err := json.Marshal(request)
 	check(e.t, err)
 	post, err := http.NewRequestWithContext(e.t.Context(), http.MethodPost, e.url, strings.NewReader(string(body)))
 	check(e.t, err)
-	post.Header = http.Header{"Content-Type": {"application/x-amz-json-1.0"}, "X-Amz-Target": {"AWSStepFunctions." + operation}}
+	if !strings.Contains(operation, ".") {
+		operation = "AWSStepFunctions." + operation
+	}
+	post.Header = http.Header{"Content-Type": {"application/x-amz-json-1.0"}, "X-Amz-Target": {operation}}
 	response, err := http.DefaultClient.Do(post)
 	check(e.t, err)
 	defer response.Body.Close()
@@ -109,23 +117,24 @@ func (e endpoint) want(x exchange) {
 	}
 }
 
-// A callLog is a caller that notes which executions call.
+// A callLog is a caller that notes the parameters of each execution's or trigger's last call.
 type callLog struct {
 	task.Caller
 	callers sync.Map
 }
 
 func (w *callLog) Submit(ctx context.Context, call task.Call) (*value.Doc, error) {
-	w.callers.Store(call.ExecutionARN, true)
+	w.callers.Store(call.ExecutionARN, call.Parameters)
 	return w.Caller.Submit(ctx, call)
 }
 
-func (w *callLog) await(t *testing.T, executionARN string) {
+func (w *callLog) await(t *testing.T, callerARN string) (parameters any) {
 	t.Helper()
-	testenv.Await(t, executionARN+" to make a call", func() bool {
-		_, called := w.callers.Load(executionARN)
+	testenv.Await(t, callerARN+" to make a call", func() (called bool) {
+		parameters, called = w.callers.Load(callerARN)
 		return called
 	})
+	return parameters
 }
 
 // An opener starts this release on an unpacked fixture, and returns the API's URL.
@@ -182,6 +191,7 @@ func testFixture(t *testing.T, path string, open opener) {
 		api.want(x)
 	}
 	calls.await(t, m.Express)
+	api.wantTriggersToCatchUp(m, calls)
 }
 
 func openDataDirectory(t *testing.T, dir string, now func() time.Time, caller task.Caller) string {
