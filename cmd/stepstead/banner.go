@@ -71,6 +71,7 @@ func (b banner) write(terminal client.Terminal, settings *config.Config) error {
 For the AWS CLI, paste this into a shell%[1]s:
 
   export AWS_ENDPOINT_URL_SFN=%[2]s AWS_DISABLE_HOST_PREFIX_INJECTION=true
+  export AWS_ENDPOINT_URL_EVENTBRIDGE=%[2]s AWS_ENDPOINT_URL_SCHEDULER=%[2]s AWS_ENDPOINT_URL_PIPES=%[2]s
   export AWS_REGION=%[3]s AWS_DEFAULT_REGION=%[3]s
 %[4]s  aws stepfunctions list-state-machines
 

@@ -214,10 +214,12 @@ func needsThrowaway(cmd *cobra.Command, settings *config.Config) bool {
 		slices.ContainsFunc(os.Environ(), redirectsTasks)
 }
 
-// redirectsTasks reports whether a NAME=value keeps tasks away from AWS. Clients of Stepstead set the variables of SFN and STS.
+// redirectsTasks reports whether a NAME=value keeps tasks away from AWS. One that
+// points a single service at Stepstead itself, as the banner of dev does, is meant for clients.
 func redirectsTasks(variable string) bool {
 	name, endpoint, _ := strings.Cut(variable, "=")
-	return strings.HasPrefix(name, "AWS_ENDPOINT_URL") && endpoint != "" && name != sfnEndpointVariable && name != "AWS_ENDPOINT_URL_STS"
+	isForClients := name == "AWS_ENDPOINT_URL_STS" || (name != "AWS_ENDPOINT_URL" && endpoint == os.Getenv(sfnEndpointVariable))
+	return strings.HasPrefix(name, "AWS_ENDPOINT_URL") && endpoint != "" && !isForClients
 }
 
 // checkServerFlags refuses a flag that would go unused. Unused mocks or mappings would leave tasks calling real services.
