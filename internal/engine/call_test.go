@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -261,20 +262,23 @@ func TestStop(t *testing.T) {
 		<-f.service.hangUps
 		f.wantEnding(<-result, aborted)
 	})
-	t.Run("cancels a job that was still being submitted", func(t *testing.T) {
-		f := newFixture(t)
-		arn, request := f.schedule("m", runsJob)
-		result := f.newWorker(1).call(request)
-		<-f.service.calls
-		stop(f, arn)
-		f.wantEnding(<-result, aborted)
-		f.service.replies <- `{"JobRunId":"7"}`
-		for m := range f.FreshMessages() {
-			if m.Kind == store.CancelJob && m.Job.Submitted == `{"JobRunId":"7"}` {
-				return
+	withToken := strings.Replace(runsJob, "glue:startJobRun.sync", "ecs:runTask.waitForTaskToken", 1)
+	for kind, definition := range map[string]string{"job": runsJob, "container with a token": withToken} {
+		t.Run("cancels a "+kind+" that was still being submitted", func(t *testing.T) {
+			f := newFixture(t)
+			arn, request := f.schedule("m", definition)
+			result := f.newWorker(1).call(request)
+			<-f.service.calls
+			stop(f, arn)
+			f.wantEnding(<-result, aborted)
+			f.service.replies <- `{"JobRunId":"7"}`
+			for m := range f.FreshMessages() {
+				if m.Kind == store.CancelJob && m.Job.Submitted == `{"JobRunId":"7"}` {
+					return
+				}
 			}
-		}
-	})
+		})
+	}
 }
 
 func TestAStepThatCannotCommitSaysWhy(t *testing.T) {
