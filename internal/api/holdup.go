@@ -10,7 +10,7 @@ import (
 )
 
 var holdupMessages = map[engine.HoldupReason]string{
-	engine.NeedsSlot:       "It waits for a slot: its machine or its account has as many calls in flight as the workers allow it.",
+	engine.NeedsSlot:       "It waits for a slot: its machine or its account has as many calls in flight as the workers allow it, or calls in flight have used up their memory.",
 	engine.NeedsPermission: "It cannot tell when its job ends: its role is denied ",
 	engine.NeedsPermit:     "It waits for its turn under the limit of the ",
 	engine.NeedsResume:     "It makes no call until its machine is resumed.",

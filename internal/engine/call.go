@@ -2,15 +2,12 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/chore"
-	"github.com/stepstead/stepstead/internal/memory"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/task"
 )
@@ -24,50 +21,6 @@ const (
 	// lateReply is how long a job's submission is awaited after its task has gone, so that the job can be stopped.
 	lateReply = time.Minute
 )
-
-// attempt is what an operation knows of its attempt.
-type attempt struct {
-	Request
-	op *operation
-	// nonce names this operation as an owner.
-	nonce string
-	// fromQueue says that this worker took the attempt from a queue.
-	fromQueue bool
-	// slow says that it joins this worker's queue with its claim.
-	slow        bool
-	permit      *Permit             // nil unless it was taken from the queue of a limit
-	releaseSlot func()              // nil until it has a slot
-	memory      *memory.Reservation // which comes with the slot
-
-	next *nextCall
-
-	// everQueued is needed because a v0.1.0 process drops the queue when it writes the checkpoint.
-	everQueued bool
-	// These are as of the last step.
-	needsCall, awaited bool
-	owner, queue       string
-	// These are as of the last step at which it needed the call.
-	job      interp.Job
-	info     interp.Info
-	revision *store.Revision
-	workflow store.Workflow
-}
-
-func (at *attempt) call() task.Call { return task.NewCall(at.Generation.Key(), at.info, at.job) }
-
-func (at *attempt) giveUpSlot() {
-	if at.releaseSlot != nil {
-		at.releaseSlot()
-		at.releaseSlot = nil
-	}
-}
-
-func (at *attempt) holdsClaim() bool { return at.needsCall && at.owner == at.nonce }
-
-func (at *attempt) endedFromOutside(next Effect) bool {
-	stopped := next.Ending != nil && next.Ending.Status == interp.Aborted
-	return stopped || (at.job.Resource.Pattern == asl.WaitForToken && next.Attempt != at.Attempt)
-}
 
 func (w *Worker) call(ctx context.Context, op *operation) (Effect, error) {
 	return w.seeThrough(ctx, &attempt{Request: op.request, op: op, nonce: newOwner(w.WorkerID)})
@@ -120,71 +73,6 @@ func (w *Worker) tryToCall(ctx context.Context, at *attempt) (effect Effect, err
 	return w.submit(ctx, at, effect, aborts.C)
 }
 
-// claim makes the operation the attempt's owner in place of another, or of none. It queues an attempt
-// whose machine is paused, or that lacks a permit or a slot.
-func (w *Worker) claim(x *execution, at *attempt, from string) {
-	current := x.Effect(at.Strand)
-	if current.Kind != interp.Call || current.Attempt.ID != at.Attempt || current.Attempt.Owner != from {
-		return
-	}
-	if x.waitIfPaused(at.attemptID()) {
-		return
-	}
-	if name := w.limitOf(current); name != "" && (at.permit == nil || at.permit.name != name) {
-		x.Postpone(at.attemptID(), limitQueue(name))
-		return
-	}
-	machineARN := x.record.Revision.MachineARN
-	if at.releaseSlot == nil {
-		at.releaseSlot = w.takeSlot(at, machineARN, current.Attempt.Parameters)
-	}
-	switch {
-	case at.releaseSlot == nil:
-		x.Enqueue(at.attemptID(), holdupQueue(NeedsSlot, machineARN))
-		return
-	case current.Attempt.Queue != "": // so its workflow is asleep already
-		x.Enqueue(at.attemptID(), w.ownQueue())
-	case at.slow:
-		w.enqueueAwaited(x, at)
-	}
-	if from == "" {
-		x.Claim(at.attemptID(), at.nonce)
-	} else {
-		x.TakeOver(at.attemptID(), from, at.nonce)
-	}
-}
-
-func (w *Worker) enqueueAwaited(x *execution, at *attempt) {
-	x.Enqueue(at.attemptID(), w.ownQueue())
-	x.SetAwaited(at.attemptID(), true)
-}
-
-func (w *Worker) limitOf(effect interp.Effect) string {
-	if w.Limiter == nil {
-		return ""
-	}
-	job := effect.Job()
-	return w.Limiter.LimitOf(task.Call{Resource: job.Resource, Parameters: job.Parameters})
-}
-
-// takeOver deals with another's claim. While its owner lives, nothing is done. A
-// dead owner may have sent the call, so it is taken over only if sending it
-// again is harmless, and otherwise fails, for Retry to decide.
-func (w *Worker) takeOver(ctx context.Context, at *attempt, effect Effect) (Effect, error) {
-	owner := at.owner
-	if alive, err := ownerIsAlive(w.engine.store.Read(ctx), owner, w.WorkerID); err != nil || alive {
-		return effect, err
-	}
-	failure := w.Caller.Interrupted(at.call())
-	return w.stepAttempt(ctx, at, func(x *execution) {
-		if failure == nil {
-			w.claim(x, at, owner)
-		} else {
-			x.Submitted(at.attemptID(), owner, interp.Outcome{Failure: failure})
-		}
-	})
-}
-
 // submit makes the call and commits its reply. Before that it takes a step only to
 // queue a long call, at the attempt's deadline, and when the attempt may have been aborted.
 func (w *Worker) submit(ctx context.Context, at *attempt, effect Effect, aborts <-chan struct{}) (Effect, error) {
@@ -217,11 +105,8 @@ func (w *Worker) submit(ctx context.Context, at *attempt, effect Effect, aborts 
 			}
 		})
 	}
-	if next := at.next; next != nil {
-		if at.next = nil; err != nil {
-			next.needsCall = false // if it was claimed all the same, this process is stopping, and another takes it over
-		}
-		effect = w.beginNext(next, effect)
+	if at.next != nil {
+		effect, at.next = w.beginNext(at.next, effect, err), nil
 	}
 	switch {
 	case at.owner != at.nonce:
@@ -236,11 +121,6 @@ func (w *Worker) submit(ctx context.Context, at *attempt, effect Effect, aborts 
 		sent.cancel(nil)
 	}
 	return effect, err
-}
-
-func (at *attempt) ownsIn(x *execution) bool {
-	current := x.Effect(at.Strand)
-	return current.Kind == interp.Call && current.Attempt.Owner == at.nonce
 }
 
 // A submission is a call on its way.
@@ -285,49 +165,5 @@ func (w *Worker) cancelLateJob(ctx context.Context, at *attempt, sent *submissio
 	stop := cancelMessage(at.workflow, at.revision, job)
 	if err := w.engine.store.Write(ctx, func(tx *store.Tx) error { return w.engine.post(tx, stop) }); err != nil {
 		w.logger.Warn("could not stop a job", zap.String("execution", at.workflow.ARN), zap.String("state", job.State), zap.Error(err))
-	}
-}
-
-// stepAttempt takes a step however long the store needs, since what the operation knows
-// is known nowhere else. A failed commit may have taken effect all the same, so do must be safe to repeat.
-func (w *Worker) stepAttempt(ctx context.Context, at *attempt, do func(*execution)) (Effect, error) {
-	for {
-		effect, err := w.step(ctx, at.Request, func(x *execution) {
-			at.observe(x)
-			wasQueued, awaited := at.needsCall && at.everQueued, at.awaited
-			do(x)
-			switch at.observe(x); {
-			case !wasQueued || at.needsCall:
-			case awaited:
-				x.wakeLaterIfClosing(at.Strand)
-			default:
-				x.wake(at.Strand)
-			}
-		})
-		if err != nil || effect.Kind == interp.Over {
-			at.needsCall = false // what was observed may be from a try that was rolled back
-		}
-		if err == nil || ctx.Err() != nil {
-			return effect, err
-		}
-		// Before the claim there is nothing to lose, and another worker may be better placed.
-		if at.owner != at.nonce || errors.Is(err, ErrUnknownExecution) {
-			return effect, err
-		}
-		if err := chore.Sleep(ctx, recheck); err != nil {
-			return effect, err
-		}
-	}
-}
-
-func (at *attempt) observe(x *execution) {
-	current := x.Effect(at.Strand)
-	isCurrent := current.Attempt != nil && current.Attempt.ID == at.Attempt
-	if isCurrent {
-		at.owner, at.queue, at.awaited = current.Attempt.Owner, current.Attempt.Queue, current.Attempt.Awaited
-		at.everQueued = at.everQueued || at.queue != ""
-	}
-	if at.needsCall = isCurrent && current.Kind == interp.Call; at.needsCall && at.owner != "" {
-		at.job, at.info, at.revision, at.workflow = current.Job(), x.Info(), x.record.Revision, x.workflow()
 	}
 }

@@ -120,3 +120,32 @@ func TestAChainOfTasksTakesOneStepForEach(t *testing.T) {
 	f.service.replies <- `"paid"`
 	f.wantEnding(<-result, paid)
 }
+
+func TestARepeatedReplyLeavesTheNextCallInItsQueue(t *testing.T) {
+	f := newFixture(t)
+	w := f.newWorker(2)
+	_, request := f.schedule("m", `{"StartAt":"T","States":{"T":{"Type":"Task","Resource":"FN:pay","Next":"U"},
+		"U":{"Type":"Task","Resource":"FN:pay","End":true}}}`)
+	var replied atomic.Bool
+	w.AroundSteps(func(commit func() error) error {
+		if replied.Swap(false) { // the store repeats a step whose commit it did not hear of
+			f.setPaused("m", true)
+			f.Check(commit())
+			f.setPaused("m", false)
+		}
+		return commit()
+	})
+	result := make(chan engine.Effect, 1)
+	go func() { result <- w.callQuickly(f, request) }()
+	<-f.service.calls
+	testenv.Await(t, "the request to wait", func() bool { return w.IsAsked(request) })
+	replied.Store(true)
+	f.service.replies <- `1`
+	<-result
+
+	f.run(w)
+	testenv.Await(t, "the next call", func() bool { return len(f.service.calls) > 0 })
+	<-f.service.calls
+	f.service.replies <- `"paid"`
+	f.wantEnding(f.awaitWakeUp(w, request), paid)
+}

@@ -16,32 +16,34 @@ type nextCall struct {
 	aborts *store.Subscription
 }
 
-// claimNext may be repeated with its step.
+// claimNext may be repeated with its step, and may then find the call claimed or queued. A queued one is left to its queue.
 func (w *Worker) claimNext(x *execution, at *attempt) {
 	current, revision := x.Effect(at.Strand), x.record.Revision
+	isFree := current.Kind == interp.Call && current.Attempt.Owner == "" && current.Attempt.Queue == ""
 	if at.next == nil {
-		if at.Strand != interp.Root || !at.op.asked.Load() || at.queue != "" || isClosed(w.operations.draining) ||
-			current.Kind != interp.Call || current.Attempt.Owner != "" || w.effectOf(x, at.Strand).Slow {
+		endedQuickly := at.Strand == interp.Root && at.op.asked.Load() && at.queue == ""
+		if !isFree || !endedQuickly || isClosed(w.operations.draining) || w.effectOf(x, at.Strand).Slow {
 			return
 		}
 		at.next = &nextCall{attempt{Request: at.Request, nonce: newOwner(w.WorkerID)}, w.engine.store.Subscribe(at.Generation.ExecutionID)}
 		at.next.releaseSlot = w.takeSlot(&at.next.attempt, revision.MachineARN, current.Attempt.Parameters)
 	}
 	next := &at.next.attempt
-	if current.Kind == interp.Call && next.releaseSlot != nil {
+	if isFree && next.releaseSlot != nil {
 		next.Attempt, next.Seen = current.Attempt.ID, x.LastEventID()
 		w.claim(x, next, "")
 	}
 	next.observe(x)
 }
 
-// beginNext makes the call that claimNext has claimed, if its step was committed with the given effect.
-func (w *Worker) beginNext(next *nextCall, effect Effect) Effect {
+// beginNext makes the call that claimNext has claimed, given the result of its step. An
+// error means that this process is stopping, so another takes over a claim that was committed all the same.
+func (w *Worker) beginNext(next *nextCall, effect Effect, err error) Effect {
 	release := func() {
 		next.aborts.Close()
 		next.giveUpSlot()
 	}
-	if !next.holdsClaim() || !effect.is(interp.Call, next.Attempt) {
+	if err != nil || !next.holdsClaim() || !effect.is(interp.Call, next.Attempt) {
 		release()
 		return effect
 	}
