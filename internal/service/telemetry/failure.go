@@ -19,13 +19,16 @@ const withheld = "(withheld)"
 // States.Http.StatusCode.503. It has no room for an id, an address or a sentence.
 var typeName = regexp.MustCompile(`^[A-Za-z][A-Za-z_.]{0,63}(\d{1,3}[A-Za-z_.]{0,63})?$`)
 
+// severalWords tells the name of a type from a single word, a login or a host, as data might give.
+var severalWords = regexp.MustCompile(`[a-z\d][A-Z]|[A-Z]_[A-Z]|(Error|Exception)$|^(States|Lambda|Sandbox|Runtime)\.`)
+
 // keyLike matches the random part of a key or a token.
 var keyLike = regexp.MustCompile(`[A-Z\d]{20}`)
 
 // ownKeyErrors are all that shows of a machine whose definition and data have a key of their own.
 var ownKeyErrors = []string{asl.ErrorRuntime, asl.ErrorTimeout, asl.ErrorTaskFailed, asl.ErrorDataLimitExceeded}
 
-// errorName returns the name of an execution's error if a program chose it, and it cannot have been taken from the execution's data.
+// errorName returns the name of an execution's error if its definition has it, or a task failed with what looks like the name of a type.
 func errorName(c *engine.Closure) string {
 	if c.Status == interp.TimedOut {
 		return asl.ErrorTimeout
@@ -41,8 +44,11 @@ func errorName(c *engine.Closure) string {
 	if err != nil || c.Revision.HasOwnKey() || !typeName.MatchString(name) || keyLike.MatchString(name) {
 		return withheld
 	}
-	// Only a Fail state can compute a name.
-	if state := machine.State(c.State); state != nil && state.Type == asl.FailState && !strings.Contains(c.Revision.Definition, `"`+name+`"`) {
+	if strings.Contains(c.Revision.Definition, `"`+name+`"`) {
+		return name
+	}
+	// A Fail state can compute a name.
+	if state := machine.State(c.State); (state != nil && state.Type == asl.FailState) || !severalWords.MatchString(name) {
 		return withheld
 	}
 	return name

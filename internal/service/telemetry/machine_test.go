@@ -37,6 +37,13 @@ func TestAnErrorsNameShowsOnlyIfItCannotBeData(t *testing.T) {
 		{revision, "Call", "OUT_OF_STOCK", true},
 		{revision, "Call", "S3.NoSuchKeyException", true},
 		{revision, "Call", "States.Http.StatusCode.503", true},
+		{revision, "Call", "Lambda.Unknown", true},
+		{revision, "Call", "Error", true},
+		{revision, "Call", "Declined", true},
+		{revision, "Call", "Smith", false},
+		{revision, "Call", "ann.smith", false},
+		{revision, "Call", "ann_smith42", false},
+		{revision, "Call", "hunter2", false},
 		{revision, "Call", "Order1042", false},
 		{revision, "Call", "ann@example.com", false},
 		{revision, "Call", "No funds for Ann", false},
@@ -68,7 +75,7 @@ func TestSeriesAndLinesAreBounded(t *testing.T) {
 	revision, now := enginetest.Open(t, store.Options{}).Define("m", enginetest.AlwaysFails), time.Now()
 	const failures = 20 * expressLinesPerSecond
 	for i := range failures {
-		closure := failed(revision, "", fmt.Sprint("Error", i%100))
+		closure := failed(revision, "", fmt.Sprint("CourierDown", i%100))
 		closure.ExecutionARN, closure.At = "arn:aws:states:us-east-1:123456789012:express:m:a:b", now
 		telemetry.Closed(closure)
 	}
