@@ -17,6 +17,7 @@ import (
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/function"
+	"github.com/stepstead/stepstead/internal/task"
 )
 
 // maxEventCalls bounds the Event invocations that one worker has in flight.
@@ -46,12 +47,13 @@ func DeliverEvents(ctx context.Context, options EventOptions) (stop func(context
 		BackgroundActivityContext: calls, WorkerStopTimeout: options.Grace,
 	})
 	polling.RegisterDynamicActivity(func(ctx context.Context, arguments converter.EncodedValues) error {
-		name := activity.GetInfo(ctx).ActivityType.Name
+		info := activity.GetInfo(ctx)
+		name := info.ActivityType.Name
 		f := options.Functions(name)
 		if f == nil {
 			return fmt.Errorf("this worker has no function %q", name)
 		}
-		call := integration.Invocation{Name: name, Key: activity.GetInfo(ctx).ActivityID}
+		call := integration.Invocation{Name: name, Key: info.ActivityID, QueuedAt: info.ScheduledTime}
 		if err := arguments.Get((*json.RawMessage)(&call.Payload), &call.Origin); err != nil { // an older event has no origin
 			return err
 		}
@@ -77,6 +79,11 @@ func deliver(ctx context.Context, f integration.Function, call integration.Invoc
 	name := "Lambda.SdkClientException"
 	if failure, ok := errors.AsType[*asl.Failure](err); ok {
 		name, _ = failure.Parts()
+	}
+	if name == task.ErrorAtLimit {
+		return temporal.NewApplicationErrorWithOptions(name, "", temporal.ApplicationErrorOptions{
+			NextRetryDelay: time.Millisecond, Category: temporal.ApplicationErrorCategoryBenign,
+		})
 	}
 	logger.Warn("an Event invocation failed", zap.String("function", info.ActivityType.Name), zap.String("requestId", info.ActivityID),
 		zap.String("error", name), zap.Int32("attempt", info.Attempt), zap.Bool("retry", retry))

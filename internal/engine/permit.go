@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/chore"
 	"github.com/stepstead/stepstead/internal/task"
@@ -75,10 +77,25 @@ func (l *Limiter) await(ctx context.Context, name string, since time.Time) (*Per
 }
 
 // Do makes a call within a limit. It returns an error only if ctx ends before the call's turn.
-func (l *Limiter) Do(ctx context.Context, name string, call func()) (err error) {
+func (l *Limiter) Do(ctx context.Context, name string, call func()) error {
+	return l.do(ctx, name, l.engine.store.Now(), call)
+}
+
+// DoQueued is Do for a call that is stored elsewhere, and so need not wait here for longer than maxWait.
+// It then fails with [task.ErrorAtLimit], and has the same place in the line when it comes again.
+func (l *Limiter) DoQueued(ctx context.Context, name string, queuedAt time.Time, maxWait time.Duration, call func()) error {
+	waiting, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	if l.do(waiting, name, queuedAt, call) != nil {
+		return asl.NewFailure(task.ErrorAtLimit, "It waits for its turn under the limit of the "+name+".")
+	}
+	return nil
+}
+
+func (l *Limiter) do(ctx context.Context, name string, since time.Time, call func()) (err error) {
 	p, _ := ctx.Value(permitKey{}).(*Permit)
 	if p == nil || p.name != name || p.used.Swap(true) {
-		p, err = l.Await(ctx, name)
+		p, err = l.await(ctx, name, since)
 	}
 	for err == nil {
 		if err = chore.Sleep(ctx, time.Until(p.beginning)); err == nil && time.Since(p.beginning) < permitLife {
@@ -106,8 +123,12 @@ func (c limitedCaller) Submit(ctx context.Context, call task.Call) (reply *value
 	if name == "" {
 		return c.Caller.Submit(ctx, call)
 	}
-	if err := c.limiter.Do(ctx, name, func() { reply, err = c.Caller.Submit(ctx, call) }); err != nil {
-		return nil, err
+	var unsent error
+	submit := func() { reply, err = c.Caller.Submit(ctx, call) }
+	if deadline, _ := ctx.Deadline(); call.QueuedAt.IsZero() {
+		unsent = c.limiter.Do(ctx, name, submit)
+	} else {
+		unsent = c.limiter.DoQueued(ctx, name, call.QueuedAt, time.Until(deadline)/2, submit)
 	}
-	return reply, err
+	return reply, cmp.Or(unsent, err)
 }

@@ -37,6 +37,8 @@ type Invocation struct {
 	Origin
 	Payload       []byte
 	MaxReplyBytes int
+	// QueuedAt is set when an event is delivered. It is its place in the line of a limit.
+	QueuedAt time.Time
 }
 
 // An Origin is the state that makes a call.

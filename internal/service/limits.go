@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -81,10 +82,6 @@ type limitedFunction struct {
 }
 
 func (f limitedFunction) Invoke(ctx context.Context, call integration.Invocation) (reply []byte, err error) {
-	waiting, cancel := context.WithTimeout(ctx, function.MaxEventWait)
-	defer cancel()
-	if f.limiter.Do(waiting, f.limit, func() { reply, err = f.Function.Invoke(ctx, call) }) != nil {
-		return nil, function.Throttled()
-	}
-	return reply, err
+	unsent := f.limiter.DoQueued(ctx, f.limit, call.QueuedAt, function.MaxEventWait, func() { reply, err = f.Function.Invoke(ctx, call) })
+	return reply, cmp.Or(unsent, err)
 }

@@ -18,6 +18,8 @@ type Delivery struct {
 	ExecutionARN string
 	QueuedAt     time.Time
 	Attempts     int
+	// Untried has UpdateDelivery take back the attempt that the lease counted.
+	Untried bool
 	// DueAt is when it is next tried, unless it has a FailedAt.
 	DueAt, FailedAt time.Time
 	// Failure is that of the last attempt, or nil.
@@ -78,8 +80,8 @@ func (s *Store) OpenDelivery(ctx context.Context, d Delivery, data any) error {
 
 // UpdateDelivery writes the DueAt, FailedAt and Failure of a leased delivery, unless it has been leased again.
 func (tx *Tx) UpdateDelivery(d Delivery) error {
-	return tx.exec(`UPDATE deliveries SET due_at = $3, failed_at = $4, failure = $5 WHERE id = $1 AND attempts = $2`,
-		d.ID, d.Attempts, micros(d.DueAt), micros(d.FailedAt), tx.store.installationKey().cell(deliveryFailure, d.ID).sealJSON(d.Failure))
+	return tx.exec(`UPDATE deliveries SET due_at = $3, failed_at = $4, failure = $5, attempts = attempts - CASE WHEN $6 THEN 1 ELSE 0 END WHERE id = $1 AND attempts = $2`,
+		d.ID, d.Attempts, micros(d.DueAt), micros(d.FailedAt), tx.store.installationKey().cell(deliveryFailure, d.ID).sealJSON(d.Failure), d.Untried)
 }
 
 // DeleteDelivery deletes a delivery, and reports whether it was there.

@@ -14,6 +14,9 @@ type Limit struct {
 	Rate           Rate   `koanf:"rate"`
 }
 
+// ErrorAtLimit names the failure of a call that was not sent, because its turn under a limit has not come yet.
+const ErrorAtLimit = "Stepstead.AtLimit"
+
 // A Rate is how often something may begin. The zero Rate has no bound.
 type Rate struct {
 	// Interval is the least time from one beginning to the next.

@@ -36,6 +36,9 @@ type Call struct {
 
 	// StartedAt is when the attempt was first claimed.
 	StartedAt time.Time
+	// QueuedAt is set for a call that is stored until it succeeds, and has a deadline for each try. It is its
+	// place in the line of a limit. If its turn does not come in half of the time, it fails with [ErrorAtLimit].
+	QueuedAt time.Time
 
 	State         string
 	ExecutionARN  string

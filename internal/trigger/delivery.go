@@ -37,6 +37,8 @@ type Delivery struct {
 
 	// maxReplyBytes, if not zero, replaces the limit on the result of a call.
 	maxReplyBytes int
+	// queuedAt is zero unless it is made from its row in the store.
+	queuedAt time.Time
 }
 
 // ID returns a UUID that is the same whenever the firing is repeated.
@@ -48,7 +50,7 @@ func (v *Delivery) ID() string {
 func (v *Delivery) call() task.Call {
 	return task.Call{
 		Key: v.ID(), ExecutionARN: v.Cause.TriggerARN, ExecutionRole: v.Target.RoleARN,
-		Region: arn.Of(v.Cause.TriggerARN).Region, TriggerDepth: v.Cause.Depth, MaxPayloadBytes: v.maxReplyBytes,
+		Region: arn.Of(v.Cause.TriggerARN).Region, TriggerDepth: v.Cause.Depth, MaxPayloadBytes: v.maxReplyBytes, QueuedAt: v.queuedAt,
 	}
 }
 

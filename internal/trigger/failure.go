@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/stepstead/stepstead/asl"
+	"github.com/stepstead/stepstead/internal/task"
 )
 
 // A Failure says why a target did not take a payload.
@@ -33,6 +34,7 @@ const (
 	sdkClientError     = "SDK_CLIENT_ERROR"
 	throttling         = "THROTTLING"
 	timeout            = "TIMEOUT"
+	atLimit            = "AT_LIMIT"      // Stepstead's own
 	loopDetected       = "LOOP_DETECTED" // Stepstead's own
 )
 
@@ -49,6 +51,9 @@ var retriedStatuses = []int{http.StatusUnauthorized, http.StatusProxyAuthRequire
 // failureOfCall sorts the failure that a Task state would have had.
 func failureOfCall(failure *asl.Failure) *Failure {
 	name, cause := failure.Parts()
+	if name == task.ErrorAtLimit {
+		return &Failure{Code: atLimit, Message: cause}
+	}
 	if _, reason, quotesPayload := strings.Cut(cause, "could not be used to start the Task: "); quotesPayload {
 		cause = reason
 	}

@@ -118,6 +118,7 @@ func (d *Dispatcher) deliverLeased(ctx context.Context, row store.Delivery) {
 			return err
 		}
 		v = v.numbered(row.Attempts)
+		v.queuedAt = row.QueuedAt
 		_, err := d.attempt(ctx, &v, deleteRow)
 		return err
 	})
@@ -149,15 +150,21 @@ func (d *Dispatcher) applyRetryPolicy(ctx context.Context, row *store.Delivery, 
 	now, retries := d.store.Now(), row.Attempts-1
 	pause := min(time.Second<<min(retries, 10), longestPause)
 	row.DueAt, row.Failure = now.Add(pause/2+rand.N(pause/2)), asl.NewFailure(failure.Code, failure.Message)
+	if row.Untried = failure.Code == atLimit; row.Untried {
+		row.DueAt = now
+	}
 
 	oneLine := strings.Join(strings.Fields(failure.Message), " ") // a mapped queue may make it a header
 	attributes := map[string]string{"TARGET_ARN": row.TargetARN, "ERROR_CODE": failure.Code, "ERROR_MESSAGE": oneLine, "RETRY_ATTEMPTS": strconv.Itoa(retries)}
 	switch {
 	case failure.Permanent:
-	case isTargets && retries >= *cmp.Or(v.Target.MaxRetries, new(MaxRetries)):
+	case isTargets && !row.Untried && retries >= *cmp.Or(v.Target.MaxRetries, new(MaxRetries)):
 		attributes["EXHAUSTED_RETRY_CONDITION"] = "MaximumRetryAttempts"
 	case row.DueAt.Sub(row.QueuedAt) > cmp.Or(time.Duration(v.Target.MaxAgeSeconds)*time.Second, MaxAge):
 		attributes["EXHAUSTED_RETRY_CONDITION"] = "MaximumEventAgeInSeconds"
+	case row.Untried:
+		row.DueAt = row.QueuedAt // so that it comes before later ones
+		return Retrying
 	default:
 		return Retrying
 	}

@@ -7,16 +7,14 @@ import (
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/task"
 )
 
 // eventAttempts is how often Lambda runs a function that fails on an Event invocation.
 const eventAttempts = 3
 
-// MaxEventWait is how long one attempt at an event may wait for its turn under a limit. It is then [Throttled].
+// MaxEventWait is how long one attempt at an event may wait for its turn under a limit. The next attempt keeps its place.
 const MaxEventWait = 50 * time.Second
-
-// Throttled returns the failure of an event that is to be tried again later.
-func Throttled() *asl.Failure { return asl.NewFailure(errorThrottled, "Rate Exceeded.") }
 
 // An eventQueue gives Enqueue to a function that Stepstead itself calls. The event
 // becomes an activity named after the function, which a worker passes to [Deliver].
@@ -49,7 +47,7 @@ func Deliver(ctx context.Context, f integration.Function, call integration.Invoc
 	switch name, _ := failure.Parts(); name {
 	case asl.ErrorDataLimitExceeded: // the function succeeded, and nobody reads its reply
 		return false, nil
-	case errorThrottled, errorService:
+	case errorThrottled, errorService, task.ErrorAtLimit:
 		return true, err
 	default:
 		return attempt < eventAttempts, err
