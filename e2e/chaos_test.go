@@ -57,8 +57,9 @@ func TestChaos(t *testing.T) {
 		l.await(t, "calls to be made", func() int { return max(0, calls-int(l.received.Load())) })
 		// Before every fourth round, one of the four replicas is frozen for longer than its lease lasts.
 		if i%4 == 1 {
-			victims[(2+paused)%4].pause(8 * time.Second)
-			limited.thawed()
+			const frozenFor = 8 * time.Second
+			limited.thaws = append(limited.thaws, time.Now().Add(frozenFor))
+			victims[(2+paused)%4].pause(frozenFor)
 			paused++
 		}
 		for _, v := range round {

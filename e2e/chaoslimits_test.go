@@ -25,11 +25,12 @@ type limitedLoad struct {
 	*triggerLoad
 	standard, express string
 	starting          sync.WaitGroup
+	// thaws has the earliest time at which each frozen process went on.
+	thaws []time.Time
 
 	// These are guarded by the load's mutex.
 	jobs  []string
 	calls []limitedCall
-	thaws []time.Time
 }
 
 type limitedCall struct {
@@ -84,9 +85,6 @@ func (l *limitedLoad) burst(round int) {
 	}
 }
 
-// thawed notes that a frozen process has just been continued.
-func (l *limitedLoad) thawed() { l.locked(func() { l.thaws = append(l.thaws, time.Now()) }) }
-
 func (l *limitedLoad) finish(t *testing.T) {
 	l.starting.Wait()
 	settled := shrinks(func() (left int) {
@@ -107,31 +105,67 @@ func (l *limitedLoad) finish(t *testing.T) {
 	l.locked(func() { l.audit(t) })
 }
 
+// audit holds however late a process or the test runs, since it uses only what must have come before what.
 func (l *limitedLoad) audit(t *testing.T) {
-	var narrow, paced []span
-	executions := map[string]span{} // from the first call to the last
-	for _, call := range l.calls {
-		// The stated exception: a process that was frozen while it sent a call finishes sending it.
-		if slices.ContainsFunc(l.thaws, func(thaw time.Time) bool { return call.began.Sub(thaw).Abs() < 100*time.Millisecond }) {
+	var narrow, turns []span
+	firstNarrow, executions := map[string]span{}, map[string]span{}
+	for _, call := range l.calls { // which are in the order of their ends
+		first, called := firstNarrow[call.job]
+		if call.function == "narrow" {
+			if narrow = append(narrow, call.span); !called {
+				firstNarrow[call.job] = call.span
+			}
 			continue
 		}
-		if call.function == "narrow" {
-			narrow = append(narrow, call.span)
-		} else {
-			paced = append(paced, span{call.began, call.began.Add(time.Second)})
-		}
-		if whole, ok := executions[call.job]; ok {
-			executions[call.job] = span{whole.began, call.ended}
-		} else if strings.Contains(call.job, "standard") {
-			executions[call.job] = call.span
+		turns = append(turns, span{first.ended, call.began})
+		// A later call may be that of a frozen process, after the execution has ended.
+		if _, ended := executions[call.job]; !ended && strings.Contains(call.job, "standard") {
+			executions[call.job] = span{first.began, call.ended}
 		}
 	}
-	inFlight, inASecond, running := mostAtOnce(narrow), mostAtOnce(paced), mostAtOnce(slices.Collect(maps.Values(executions)))
-	t.Logf("of %d limited calls, at most %d were in flight and %d came in a second; at most %d capped executions ran", len(l.calls), inFlight, inASecond, running)
-	// A call may begin up to a second after its turn.
-	if inFlight != narrowCalls || inASecond > 2*pacedPerSecond || running > cappedExecutions {
+	kept := l.withoutThawedCalls(narrow)
+	inFlight, tooEarly, running := mostAtOnce(kept), mostBeyondRate(turns), mostAtOnce(slices.Collect(maps.Values(executions)))
+	t.Logf("of %d limited calls, %d came late from a frozen process, at most %d were in flight and %d beyond the rate; at most %d capped executions ran",
+		len(l.calls), len(narrow)-len(kept), inFlight, tooEarly, running)
+	// One decision grants two turns at most, and may take long enough to grant them to calls that came after it began.
+	if inFlight != narrowCalls || tooEarly > 2 || running > cappedExecutions {
 		t.Errorf("the limits are %d in flight, which must be reached, %d a second and %d executions", narrowCalls, pacedPerSecond, cappedExecutions)
 	}
+}
+
+// withoutThawedCalls allows for the stated exception: a process that was frozen finishes sending the calls that it had begun.
+func (l *limitedLoad) withoutThawedCalls(calls []span) (kept []span) {
+	slices.SortFunc(calls, func(a, b span) int { return a.began.Compare(b.began) })
+	thaws, excusable := l.thaws, 0
+	for _, call := range calls {
+		for len(thaws) > 0 && call.began.After(thaws[0]) {
+			thaws, excusable = thaws[1:], narrowCalls
+		}
+		kept = append(kept, call)
+		slices.SortFunc(kept, func(a, b span) int { return b.ended.Compare(a.ended) })
+		if excusable > 0 && len(kept) > narrowCalls && kept[narrowCalls].ended.After(call.began) {
+			kept, excusable = kept[1:], excusable-1 // the one that ends last
+		}
+	}
+	return kept
+}
+
+// mostBeyondRate returns the most turns that any period had beyond the rate. Each turn came at some time within its span.
+func mostBeyondRate(turns []span) (most int) {
+	for _, first := range turns {
+		for _, last := range turns {
+			count := 0
+			for _, turn := range turns {
+				if !turn.began.Before(first.began) && !turn.ended.After(last.ended) {
+					count++
+				}
+			}
+			if count > 0 {
+				most = max(most, count-1-int(last.ended.Sub(first.began).Seconds()*pacedPerSecond))
+			}
+		}
+	}
+	return most
 }
 
 func mostAtOnce(spans []span) (most int) {
