@@ -79,7 +79,17 @@ func (b *bench) measureDistantTasks(ctx context.Context) error {
 	if result.ours, result.baseline, err = b.alternate(ctx, b.period, ours.rate, byHand.rate); err != nil {
 		return err
 	}
-	return b.report(result)
+	var cpu [2]time.Duration
+	for _, s := range r.servers {
+		for i, p := range []*process{s.process, s.worker} {
+			used, usageErr := p.usage()
+			cpu[i], err = cpu[i]+used.cpu, errors.Join(err, usageErr)
+		}
+	}
+	count := float64(turn.Load())
+	result.note = fmt.Sprintf("for each execution, start-up and idle time included: %s CPU ms in serve, %s in worker, and %s round trips to the database",
+		digits(milliseconds(cpu[0])/count), digits(milliseconds(cpu[1])/count), digits(float64(r.proxy.RoundTrips.Load())/count))
+	return errors.Join(err, b.report(result))
 }
 
 // measureSharedMap runs an inline Map of activities, whose tasks are taken from one `serve` and answered at the other.
