@@ -62,3 +62,24 @@ func TestALimitCoversEveryKindOfCallAndAPauseHoldsThem(t *testing.T) {
 	bill.await(t, 3*4+2)
 	worker.awaitMetric(t, `stepstead_machine_executions_closed_total\{[^}]*machine="`+name+`"[^}]*"SUCCEEDED"\} 3\n`)
 }
+
+func TestAConnectionHasItsLimit(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.write(t, "stepstead.yaml", siteSettings+"connections: {courier: {hosts: ['"+s.cloud.url+"'], networks: [127.0.0.0/8], max-concurrency: 1}}\n")
+	gate := make(chan struct{})
+	ship := s.cloud.endpoint("/ship", after(gate, echo))
+	s.start(t, "serve")
+	worker := s.start(t, "worker")
+	ships := `{"StartAt": "Ship", "States": {"Ship": {"Type": "Task", "Resource": "arn:aws:states:::http:invoke", "OutputPath": "$.StatusCode", "End": true,
+		"Parameters": {"ApiEndpoint": "` + s.cloud.url + `/ship", "Method": "POST", "RequestBody": {},
+			"Authentication": {"ConnectionArn": "arn:aws:events:us-east-1:123456789012:connection/courier/id"}}}}}`
+	first := s.run(t, ships, "{}")
+	ship.await(t, 1)
+	second := s.run(t, ships, "{}")
+	worker.awaitMetric(t, `stepstead_executions_held_up\{reason="limit"\} 1\n`)
+	ship.wantCount(t, 1)
+	close(gate)
+	first.wantOutput(t, "200")
+	second.wantOutput(t, "200")
+}
