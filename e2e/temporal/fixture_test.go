@@ -113,6 +113,8 @@ func fill(t *testing.T, dir, dataDir, database string) {
 	r.closedExecutions()
 	r.openExecutions()
 	r.mapRuns()
+	r.flowControl()
+	r.keptExpressFailure()
 	r.triggers()
 	r.deliveries(calls)
 	r.Express = r.start(r.create("express", "EXPRESS", oneState(callsHeld)), `{}`).arn
