@@ -4,10 +4,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -62,13 +58,7 @@ func newKeyLine() string { return base64.StdEncoding.EncodeToString(RandomKey())
 // CreateKeyFile makes a file with one new key, which only its owner can read.
 // If the file exists, it is left alone and the error is [fs.ErrExist].
 func CreateKeyFile(path string) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
-	return publish(draft, []string{keyFileHeading, newKeyLine()}, os.Link, path) // unlike a rename, a link never replaces
+	return source.Create(path, keyFileHeading+"\n"+newKeyLine()+"\n")
 }
 
 // ListKeys returns the ids of the keys in a file, in order.
@@ -100,59 +90,13 @@ func PromoteKey(path, id string) error {
 	})
 }
 
-// rewrite replaces a key file at once. The draft is also a lock, so that no change overwrites another.
-func rewrite(path string, change func(keyFile) ([]string, error)) (err error) {
-	if path, err = filepath.EvalSymlinks(path); err != nil {
-		return err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	draft, err := os.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("another command is changing %s; if none is, remove %[1]s.lock", path)
-	} else if err != nil {
-		return err
-	}
-	renamed := false
-	defer func() {
-		if draft.Close(); !renamed {
-			os.Remove(draft.Name())
+func rewrite(path string, change func(keyFile) ([]string, error)) error {
+	return source.Replace(path, func() (string, error) {
+		file, err := readKeyFile(path)
+		if err != nil {
+			return "", err
 		}
-	}()
-
-	file, err := readKeyFile(path)
-	if err != nil {
-		return err
-	}
-	lines, err := change(file)
-	if err != nil {
-		return err
-	}
-	if err := draft.Chmod(info.Mode()); err != nil {
-		return err
-	}
-	return publish(draft, lines, func(from, to string) error {
-		err := os.Rename(from, to)
-		renamed = err == nil
-		return err
-	}, path)
-}
-
-// publish writes a draft and moves it to path, so that a crash cannot leave half a file.
-func publish(draft *os.File, lines []string, move func(from, to string) error, path string) error {
-	_, err := draft.WriteString(strings.Join(lines, "\n") + "\n")
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := move(draft.Name(), path); err != nil || runtime.GOOS == "windows" { // which syncs no directory
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+		lines, err := change(file)
+		return strings.Join(lines, "\n") + "\n", err
+	})
 }

@@ -60,6 +60,8 @@ api:
     targetCPU: 75 # percent of the request
   tls:
     secret: "" # with tls.crt and tls.key, for the service's name with and without sync-
+  # The networks of the ingress controller or the load balancer, whose X-Forwarded-For and X-Forwarded-Proto are believed.
+  trustedProxies: []
   service:
     type: ClusterIP
     port: 8083

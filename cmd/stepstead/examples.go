@@ -122,6 +122,18 @@ var examples = map[string][]string{
 		`stepstead restored both --config stepstead.yaml --json > report.json`,
 		`stepstead restored copy --config drill.yaml`,
 	},
+	"stepstead init": {`stepstead init production --database-url-file db.url --image registry.example.com/stepstead:v0.1.0 --temporal-address temporal:7233`},
+	"stepstead account": {
+		`stepstead account --config stepstead.yaml`,
+		`stepstead account 123456789012 --starts-per-second 50 --open-executions 10000 --stored-bytes 20GiB --own-retention 30d`,
+	},
+	"stepstead access": {`stepstead access list --config stepstead.yaml`},
+	"stepstead access add": {
+		`stepstead access add checkout --account 123456789012 --policy checkout.yaml --access-keys access.yaml`,
+		`stepstead access add checkout --expires 90d --config stepstead.yaml`,
+	},
+	"stepstead access list":   {`stepstead access list --access-keys access.yaml --database-url-file db.url`},
+	"stepstead access expire": {`stepstead access expire AKIACHECKOUT 7d --access-keys access.yaml`},
 	"stepstead key": {
 		`stepstead key generate stepstead.key`,
 		`stepstead key list stepstead.key`,

@@ -57,8 +57,8 @@ func newRootCommand() *cobra.Command {
 		newRecordCommand(), newExecutionsCommand(), newRedriveCommand(), newRerunCommand(),
 		newStopCommand(), newBulkCommand(), newEraseCommand(),
 		newMachinesCommand(), newPauseCommand(), newResumeCommand(), newCapCommand(), newTriggersCommand(), newWebhookCommand())
-	addGroup(root, "In production:", newServeCommand(), newWorkerCommand(), newMigrateCommand(), newRetentionCommand(), newKeyCommand(),
-		newDoctorCommand(), newPromoteCommand(), newReplayCommand(), newRestoredCommand())
+	addGroup(root, "In production:", newInitCommand(), newServeCommand(), newWorkerCommand(), newMigrateCommand(), newRetentionCommand(), newKeyCommand(),
+		newAccessCommand(), newAccountCommand(), newDoctorCommand(), newPromoteCommand(), newReplayCommand(), newRestoredCommand())
 	addHelp(root)
 	return root
 }

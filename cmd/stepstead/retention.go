@@ -40,10 +40,8 @@ func newRetentionCommand() *cobra.Command {
 		}
 		defer s.Close()
 		if wanted != 0 {
-			if err := retention.Set(cmd.Context(), s, time.Duration(wanted), *mayDelete); errors.As(err, new(*retention.LossError)) {
-				return fmt.Errorf("%w: add --yes to go ahead", err)
-			} else if err != nil {
-				return err
+			if err := retention.Set(cmd.Context(), s, time.Duration(wanted), *mayDelete); err != nil {
+				return adviseOnLoss(err)
 			}
 		}
 		switch period, err := retention.Current(s.Read(cmd.Context())); {
@@ -57,4 +55,11 @@ func newRetentionCommand() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+func adviseOnLoss(err error) error {
+	if errors.As(err, new(*retention.LossError)) {
+		return fmt.Errorf("%w: add --yes to go ahead", err)
+	}
+	return err
 }

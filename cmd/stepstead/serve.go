@@ -21,7 +21,7 @@ var (
 	}
 	apiSettings = []config.Setting{
 		config.Listen, config.AccessKeys, config.InsecureNoAuth, config.Account, config.TLSCertFile, config.TLSKeyFile, config.TemporalUIURL,
-		config.MaxBacklog,
+		config.MaxBacklog, config.TrustedProxies,
 	}
 	databaseSettings = []config.Setting{config.DatabaseURL, config.DatabaseURLFile}
 	temporalSettings = []config.Setting{config.TemporalAPIKeyFile}

@@ -48,6 +48,7 @@ Secrets are mounted as whole directories, since Kubernetes never updates a varia
 {{- if has "api" .needs -}}
   {{- $_ := set $secrets "access" $values.accessKeys.secret -}}
   {{- $_ := set $env "STEPSTEAD_ACCESS_KEYS" (print "/run/stepstead/access/" $values.accessKeys.key) -}}
+  {{- with $values.api.trustedProxies }}{{ $_ := set $env "STEPSTEAD_TRUSTED_PROXIES" (join "," .) }}{{ end -}}
   {{- with $values.api.tls.secret -}}
     {{- $_ := set $secrets "tls" . -}}
     {{- $_ := set $env "STEPSTEAD_TLS_CERT_FILE" "/run/stepstead/tls/tls.crt" -}}

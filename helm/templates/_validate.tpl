@@ -37,7 +37,7 @@
   "listen" "api.service" "metrics-listen" "monitoring" "shutdown-grace" "api.shutdownGraceSeconds and worker.shutdownGraceSeconds"
   "database-url" "database.secret" "database-url-file" "database.secret" "key-file" "encryption.secret"
   "access-keys" "accessKeys.secret" "insecure-no-auth" "accessKeys.secret" "tls-cert-file" "api.tls.secret" "tls-key-file" "api.tls.secret"
-  "temporal-api-key-file" "temporal.apiKey.secret" "deployment-name" "versioning.deploymentName" "build-id" "versioning.buildId" -}}
+  "trusted-proxies" "api.trustedProxies" "temporal-api-key-file" "temporal.apiKey.secret" "deployment-name" "versioning.deploymentName" "build-id" "versioning.buildId" -}}
 {{- range append .Values.versioning.previous .Values -}}
   {{- range $setting, $_ := .config -}}
     {{- with get $owned $setting }}{{ fail (printf "Take %s out of config, and use %s." $setting .) }}{{ end -}}

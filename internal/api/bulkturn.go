@@ -153,7 +153,7 @@ func (s *Server) refusalOf(err error) *wire.Error {
 }
 
 func isTemporary(refusal *wire.Error) bool {
-	return refusal.Code == "ThrottlingException" || refusal.Status >= http.StatusInternalServerError
+	return refusal.Code == "ThrottlingException" || refusal.Code == executionLimitExceeded || refusal.Status >= http.StatusInternalServerError
 }
 
 // creatorOf returns a call of an action's creator, with the rights that it has now, as if over its connection.

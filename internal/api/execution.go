@@ -160,6 +160,6 @@ func (c *call) redriveExecution(ctx context.Context, in wire.RedriveInput) (out 
 	if err != nil {
 		return out, err
 	}
-	redriven, err := c.engine.RedriveExecution(ctx, engine.Redrive{ARN: in.ExecutionARN, ClientToken: in.ClientToken})
+	redriven, err := c.redriveWithinQuotas(ctx, engine.Redrive{ARN: in.ExecutionARN, ClientToken: in.ClientToken})
 	return wire.Redriven{At: epoch(redriven.At)}, explain(err, name)
 }

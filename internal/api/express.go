@@ -42,6 +42,11 @@ func (c *call) startSyncExecution(ctx context.Context, in wire.StartInput) (out 
 	case c.options.Express == nil:
 		return out, errNoExpress
 	}
+	done, err := c.admitStart(ctx, start)
+	if err != nil {
+		return out, err
+	}
+	defer done()
 	start.ARN = express.NewARN(machine, start.Name)
 	c.startedARN = start.ARN
 	result, err := c.options.Express.Execute(ctx, start)

@@ -35,7 +35,7 @@ func (c *call) redriveOnRevision(ctx context.Context, in wire.RedriveOnRevisionI
 	if err != nil {
 		return out, err
 	}
-	redriven, err := c.engine.RedriveExecution(ctx, engine.Redrive{
+	redriven, err := c.redriveWithinQuotas(ctx, engine.Redrive{
 		ARN: in.ExecutionARN, ClientToken: in.ClientToken, Revision: revision, DryRun: in.DryRun,
 	})
 	resumes := each(redriven.Resumes, func(r interp.Resumption) wire.Resumption { return wire.Resumption(r) })

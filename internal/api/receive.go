@@ -62,6 +62,7 @@ func (c *call) actAs(caller auth.Caller) (err error) {
 	if c.caller = caller; caller.Account == "" {
 		return errNoCaller
 	}
+	c.keyUses.note(caller.KeyID, c.began)
 	if c.region == "" {
 		if c.region, err = regionOf(c.header.Get("Authorization")); err != nil {
 			return err

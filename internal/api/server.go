@@ -92,6 +92,7 @@ type Server struct {
 
 	webhooks map[arn.ARN]ConfiguredWebhook
 	backlog  *backlog
+	keyUses  keyUses
 	// bulkActionDue wakes [Server.RunBulkActions].
 	bulkActionDue chan struct{}
 	// Calls that wait have their own capacity, so that they cannot block the calls that they wait for.

@@ -24,6 +24,11 @@ func (c *call) startExecution(ctx context.Context, in wire.StartInput) (out wire
 
 // start takes what [call.prepareStart] has returned.
 func (c *call) start(ctx context.Context, start store.Start, machine arn.ARN) (out wire.Execution, err error) {
+	done, err := c.admitStart(ctx, start)
+	if err != nil {
+		return out, err
+	}
+	defer done()
 	if start.Revision.Type == store.Express {
 		out, err = c.startExpress(ctx, start, machine)
 		c.startedARN = out.ARN

@@ -47,6 +47,7 @@ var webhookStatuses = map[string]int{
 	accessDenied:                   http.StatusForbidden,
 	"ExecutionAlreadyExists":       http.StatusConflict,
 	"ThrottlingException":          http.StatusTooManyRequests,
+	executionLimitExceeded:         http.StatusTooManyRequests,
 	"StateMachineDoesNotExist":     http.StatusServiceUnavailable,
 	"StateMachineDeleting":         http.StatusServiceUnavailable,
 	"StateMachineTypeNotSupported": http.StatusServiceUnavailable,

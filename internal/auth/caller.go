@@ -58,7 +58,7 @@ func (c Caller) OnRevocation(f func()) (stop func() bool) {
 	return context.AfterFunc(cmp.Or(c.valid, context.Background()), f)
 }
 
-// Conditions returns the condition keys of a request. They describe the connection itself, because anyone can write X-Forwarded-For.
+// Conditions returns the condition keys of a request. They describe its connection, which only [Proxies] may speak for.
 func (c Caller) Conditions(r *http.Request, region string, now time.Time) map[string][]string {
 	conditions := policy.NewContext(c.ARN, c.Account, region, now)
 	if peer, err := netip.ParseAddrPort(r.RemoteAddr); err == nil {

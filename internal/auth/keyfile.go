@@ -42,6 +42,7 @@ type declaration struct {
 	Name    word          `json:"name"`
 	Account word          `json:"account"`
 	Secret  secretSetting `json:"secret"`
+	Expires expiry        `json:"expires"`
 	entry
 }
 
@@ -182,7 +183,7 @@ func (e *entry) decode(decoder *jsontext.Decoder, document *source.Document, dir
 }
 
 func (*declaration) form() string {
-	return "each key has an id, a secret, an account, a policy and perhaps a name"
+	return "each key has an id, a secret, an account, a policy and perhaps a name and expires"
 }
 
 // explainDecoding gives the position of an error but not the text there, which could be a secret.
@@ -238,11 +239,14 @@ func (e *entry) errorf(format string, args ...any) error {
 	return &source.Error{Position: e.position, Message: fmt.Sprintf(format, args...)}
 }
 
-// keys returns the keys that have no fault, with their secrets as they now are, and the faults of the rest.
+// keys returns the keys that have no fault and have not expired, with their secrets as they now are, and the faults of the rest.
 func (f *keyFile) keys() (map[string]*key, error) {
 	keys, lines := map[string]*key{}, map[word]int{}
 	var faults []error
 	for _, d := range f.declarations {
+		if d.fault == nil && d.Expires.hasPassed() { // its secret may be gone
+			continue
+		}
 		k, err := d.key()
 		if line, taken := lines[d.ID]; taken && d.ID != "" {
 			err = d.errorf("id: is also that of the key on line %d", line)

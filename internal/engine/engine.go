@@ -22,7 +22,7 @@
 //   - A [RestartWatcher] releases the executions that are held after the database has restarted, if that is safe.
 //   - A [Recovery] carries out an operator's decision about the others.
 //
-// Express executions and the driving of Map Runs are in the packages below this one.
+// Express executions, the driving of Map Runs and accounts' quotas are in the packages below this one.
 package engine
 
 import (
@@ -39,6 +39,7 @@ import (
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/chore"
+	"github.com/stepstead/stepstead/internal/engine/quota"
 	"github.com/stepstead/stepstead/internal/memory"
 	"github.com/stepstead/stepstead/internal/store"
 )
@@ -80,6 +81,8 @@ type Options struct {
 	OnClosed func(Closure)
 	// OnJobLeft is called for each .sync job that could not be stopped.
 	OnJobLeft func()
+	// OnQuotaExceeded is called for each start that its account's quota refuses.
+	OnQuotaExceeded func(*quota.ExceededError)
 	// MemoryLimit is that of the process, unless it is set.
 	MemoryLimit memory.Limit
 	Logger      *zap.Logger
@@ -105,6 +108,7 @@ type Engine struct {
 
 	cpu    *rate.Limiter
 	starts startTurns
+	quotas *quota.Enforcer
 
 	cache  *cache
 	pauses *pauses
@@ -126,7 +130,7 @@ func New(s *store.Store, options Options) *Engine {
 	budget := memory.NewBudget(options.MemoryLimit.Executions())
 	holdupsNoted, _ := lru.New[string, time.Time](1 << 12) // fails only for a size below one
 	return &Engine{
-		store: s, options: options, cache: newCache(budget), pauses: newPauses(), holdupsNoted: holdupsNoted,
+		store: s, quotas: quota.New(s, options.OnQuotaExceeded), options: options, cache: newCache(budget), pauses: newPauses(), holdupsNoted: holdupsNoted,
 		memory: budget, callMemory: memory.NewBudget(options.MemoryLimit.Calls()),
 		cpu: newCPUBudget(), starts: newStartTurns(),
 		queues: stepQueues{byID: map[string][]*queuedStep{}}, fresh: make(chan store.Message, maxFreshMessages),

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stepstead/stepstead/asl/interp"
+	"github.com/stepstead/stepstead/internal/engine/quota"
 	"github.com/stepstead/stepstead/internal/store"
 )
 
@@ -36,6 +37,9 @@ func (e *Engine) StartExecution(ctx context.Context, start store.Start) (started
 	})
 	return startedAt, err
 }
+
+// Quotas returns what admits the starts that come from outside any execution. Their callers ask it first.
+func (e *Engine) Quotas() *quota.Enforcer { return e.quotas }
 
 // StartIn is [Engine.StartExecution] as part of a write. It has written nothing if it
 // returns [ErrExecutionExists], [store.ErrMachineDeleting] or [store.ErrNotFound].

@@ -40,7 +40,7 @@ func (s *Service) startAPI(ctx context.Context) error {
 		s.Endpoint, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, secure)
 	}
 	s.linkToOwnConsole()
-	s.serve(listener, s.api)
+	s.serve(listener, s.options.Config.TrustedProxies.Handler(s.api))
 	s.onClose(s.api.Drain)
 	return nil
 }
@@ -48,13 +48,14 @@ func (s *Service) startAPI(ctx context.Context) error {
 // makeHandler gives the API to a server that Stop cannot shut down, so it tracks the requests itself.
 func (s *Service) makeHandler(context.Context) error {
 	var requests sync.RWMutex // each request holds it for reading, and Stop takes it for good
+	api := s.options.Config.TrustedProxies.Handler(s.api)
 	s.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !requests.TryRLock() {
 			http.Error(w, "Stepstead has stopped.", http.StatusServiceUnavailable)
 			return
 		}
 		defer requests.RUnlock()
-		s.api.ServeHTTP(w, r)
+		api.ServeHTTP(w, r)
 	})
 	s.stopWithinGrace(func() {
 		s.api.Drain()

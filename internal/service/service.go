@@ -117,10 +117,10 @@ func Start(ctx context.Context, options Options) (_ *Service, err error) {
 	// flight may still use the API, and what it commits needs the lease and the outbox.
 	parts := []func(context.Context) error{
 		s.loadAccessKeys, s.openKeyring, s.startTelemetry, s.openExecutionLog, s.openStore, s.startMonitor,
-		s.connect, s.holdLease, s.startFlowControl, s.shareSettings, s.startOutbox, s.makeTriggers, s.startExpress,
+		s.connect, s.holdLease, s.startFlowControl, s.shareSettings, s.followQuotas, s.startOutbox, s.makeTriggers, s.startExpress,
 	}
 	if options.Role != Worker {
-		parts = append(parts, s.registerWebhooks)
+		parts = append(parts, s.registerWebhooks, s.recordKeyUses)
 	}
 	if options.Host != nil {
 		parts = append(parts, s.makeHandler)

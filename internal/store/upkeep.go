@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/stepstead/stepstead/asl/interp"
@@ -41,33 +42,70 @@ const sweepBatch = 20
 // closedBefore selects the executions that closed before the time $1.
 const closedBefore = `status IN ('` + string(interp.Succeeded+"', '"+interp.Failed+"', '"+interp.TimedOut+"', '"+interp.Aborted) + `') AND changed_at < $1`
 
-// CountClosedBefore returns how many executions closed before a time.
+// CountClosedBefore returns how many executions closed before a time, in the accounts that have no retention of their own.
 func (q Reader) CountClosedBefore(cutoff time.Time) (count int64, err error) {
-	err = q.row(`SELECT COUNT(*) FROM executions WHERE `+closedBefore, micros(cutoff)).Scan(&count)
+	err = q.row(`SELECT COUNT(*) FROM executions WHERE `+closedBefore+` AND NOT `+withOwnRetention(`> 0`), micros(cutoff)).Scan(&count)
 	return count, err
 }
 
 // Sweep deletes the executions that closed longer ago than the retention period, which frees their
 // names, and then their Map Runs, the revisions that nothing needs and the deliveries that failed as long ago. It returns the number of
 // executions. If a longer retention is stored meanwhile, it deletes no more of them.
-// It leaves those that are being erased, since their children are found through them.
+// It leaves the accounts that have a retention of their own.
 func (s *Store) Sweep(ctx context.Context, retention time.Duration) (total int64, err error) {
 	cutoff := micros(s.Now().Add(-retention))
-	for deleted := int64(sweepBatch); deleted == sweepBatch; total += deleted {
-		err := s.Write(ctx, func(tx *Tx) (err error) {
-			deleted, err = tx.count(`
-				WITH expired AS MATERIALIZED (SELECT id FROM executions WHERE `+closedBefore+` AND NOT erasing LIMIT $2 FOR UPDATE SKIP LOCKED)
-				DELETE FROM executions WHERE id IN (SELECT id FROM expired) AND (SELECT retention FROM installation) <= $3`,
-				cutoff, sweepBatch, max(retention.Microseconds(), 0))
-			return err
-		})
-		if err != nil {
-			return total, err
-		}
+	if total, err = s.sweepExecutions(ctx, retention, `(SELECT retention FROM installation) <= $5 AND NOT `+withOwnRetention(`> 0`)); err != nil {
+		return total, err
 	}
 	return total, errors.Join(s.sweepMapRuns(ctx), s.sweepRevisions(ctx, cutoff),
 		s.sweepRows(ctx, "deliveries", "failed_at <> 0 AND failed_at < $1", cutoff),
 		s.sweepRows(ctx, "pipe_messages", "delivered_at < $1", micros(s.Now().Add(-PipeMemory))))
+}
+
+// SweepAccounts deletes the expired executions of the accounts that have a retention of their own, and returns their number.
+func (s *Store) SweepAccounts(ctx context.Context) (total int64, err error) {
+	accounts, err := s.Read(ctx).Accounts()
+	swept := map[time.Duration]bool{0: true}
+	for i := 0; i < len(accounts) && err == nil; i++ {
+		if retention := accounts[i].Retention; !swept[retention] {
+			var deleted int64
+			deleted, err = s.sweepExecutions(ctx, retention, withOwnRetention(`= $5`))
+			total, swept[retention] = total+deleted, true
+		}
+	}
+	return total, err
+}
+
+// sweepExecutions deletes the expired executions that meet a condition, in which $5 is the retention.
+// It leaves those that are being erased, since their children are found through them.
+func (s *Store) sweepExecutions(ctx context.Context, retention time.Duration, condition string) (total int64, err error) {
+	cutoff := micros(s.Now().Add(-retention))
+	for _, status := range []interp.Status{interp.Succeeded, interp.Failed, interp.TimedOut, interp.Aborted} {
+		// Each batch begins where the last one ended, so that the executions that stay are read only once.
+		for from := int64(0); ; {
+			var deleted []int64
+			err := s.Write(ctx, func(tx *Tx) (err error) {
+				deleted, err = collect(tx.querier, func(row scanner) (closedAt int64, err error) {
+					err = row.Scan(&closedAt)
+					return closedAt, err
+				}, `
+					WITH expired AS MATERIALIZED (
+						SELECT id FROM executions WHERE status = $1 AND changed_at >= $2 AND changed_at < $3 AND NOT erasing AND `+condition+`
+						ORDER BY changed_at LIMIT $4 FOR UPDATE SKIP LOCKED)
+					DELETE FROM executions WHERE id IN (SELECT id FROM expired) RETURNING changed_at`,
+					string(status), from, cutoff, sweepBatch, max(retention.Microseconds(), 0))
+				return err
+			})
+			if err != nil {
+				return total, err
+			}
+			if total += int64(len(deleted)); len(deleted) < sweepBatch {
+				break
+			}
+			from = slices.Max(deleted)
+		}
+	}
+	return total, nil
 }
 
 // sweepRows deletes, a batch at a time, the rows that meet a condition on the cutoff.

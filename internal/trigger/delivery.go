@@ -39,6 +39,8 @@ type Delivery struct {
 	maxReplyBytes int
 	// queuedAt is zero unless it is made from its row in the store.
 	queuedAt time.Time
+	// patience is how long a start may wait for its account's quotas.
+	patience time.Duration
 }
 
 // ID returns a UUID that is the same whenever the firing is repeated.
@@ -72,9 +74,9 @@ func (d *Dispatcher) Deliver(tx *store.Tx, v Delivery) error {
 
 var errLeftToWorkers = errors.New("only a worker makes this delivery")
 
-// prepareStartIn returns a start that cannot fail or hold up the rest of a write, as a machine's own key could.
+// prepareStartIn returns a start that cannot fail or hold up the rest of a write, as a machine's own key or a quota could.
 func (d *Dispatcher) prepareStartIn(tx *store.Tx, v *Delivery) (start store.Start, err error) {
-	if v.Target.Kind() != ToMachine || v.Refusal != nil {
+	if v.Target.Kind() != ToMachine || v.Refusal != nil || d.options.Engine.Quotas().Applies(arn.Of(v.Target.ARN).Account) {
 		return start, errLeftToWorkers
 	}
 	if start, err = d.prepareStart(tx.Reader, v); err != nil {

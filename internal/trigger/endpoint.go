@@ -82,10 +82,22 @@ func (e *Endpoint) Start(ctx context.Context, op Operation, input string, isRepe
 		return failedWith(asl.NewFailure("States.Permissions", "The state machine has its own key, so only an endpoint with a key-file may start it.")), nil
 	case isExpress && isRepeat:
 		return failedWith(asl.NewFailure("StepFunctions.SdkClientException", "The worker stopped before the reply came, so the Express execution may have run.")), nil
-	case !isExpress:
+	case isExpress:
+		started, err := options.Engine.Quotas().Admit(ctx, start)
+		if err != nil { // a repeat could not tell that it has not run
+			return failedWith(asl.NewFailure("StepFunctions.AWSStepFunctionsException", "The execution was not started: "+err.Error())), nil
+		}
+		defer started()
+	default:
 		if err := e.AdmitStart(ctx); err != nil {
 			return OperationState{}, err
 		}
+		start.ARN = machine.With(arn.Execution, call.Key).String()
+		started, err := options.Engine.Quotas().Admit(ctx, start)
+		if err != nil {
+			return OperationState{}, err
+		}
+		defer started()
 	}
 	reply, answered := task.Submit(engine.WithCaller(ctx, cause), options.Caller, call)
 	switch {

@@ -146,7 +146,7 @@ func (p *runningPipe) sendItems(ctx context.Context, batch []message) (result an
 		records[i], items[i] = m.record, m.item
 	}
 	// The delivery's id, and so the execution's name, follows from the messages.
-	v := Delivery{Cause: store.Cause{TriggerARN: p.names.ARN, ID: batch[0].id}, Target: p.Target}
+	v := Delivery{Cause: store.Cause{TriggerARN: p.names.ARN, ID: batch[0].id}, Target: p.Target, patience: pipePatience}
 	v.Target.ID = uuid.NewSHA1(uuid.NameSpaceURL, []byte(strings.Join(keys, " "))).String()
 	if p.Enrichment != "" {
 		if records, items, err = p.enrich(ctx, v, items); err != nil || len(items) == 0 {

@@ -145,6 +145,13 @@ func (p *runningPipe) readOnce(ctx context.Context) (busy bool, err error) {
 			return false, p.report(ctx, reading, &Failure{Code: throttling, Message: "Starts are being throttled."})
 		}
 	}
+	if p.Target.Kind() == ToMachine {
+		if err := p.awaitQuota(ctx); ctx.Err() != nil {
+			return false, ctx.Err()
+		} else if err != nil {
+			return false, p.report(ctx, reading, err)
+		}
+	}
 	p.receiving.Add(1)
 	batch, readErr := p.receive(ctx)
 	othersReceive := p.receiving.Add(-1) > 0

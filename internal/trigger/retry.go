@@ -149,8 +149,11 @@ func (d *Dispatcher) applyRetryPolicy(ctx context.Context, row *store.Delivery, 
 	}
 	now, retries := d.store.Now(), row.Attempts-1
 	pause := min(time.Second<<min(retries, 10), longestPause)
+	if failure.Code == quotaExceeded {
+		pause = min(max(now.Sub(row.QueuedAt), time.Second), longestQuotaPause)
+	}
 	row.DueAt, row.Failure = now.Add(pause/2+rand.N(pause/2)), asl.NewFailure(failure.Code, failure.Message)
-	if row.Untried = failure.Code == atLimit; row.Untried {
+	if row.Untried = failure.Code == atLimit || failure.Code == quotaExceeded; failure.Code == atLimit {
 		row.DueAt = now
 	}
 
@@ -162,7 +165,7 @@ func (d *Dispatcher) applyRetryPolicy(ctx context.Context, row *store.Delivery, 
 		attributes["EXHAUSTED_RETRY_CONDITION"] = "MaximumRetryAttempts"
 	case row.DueAt.Sub(row.QueuedAt) > cmp.Or(time.Duration(v.Target.MaxAgeSeconds)*time.Second, MaxAge):
 		attributes["EXHAUSTED_RETRY_CONDITION"] = "MaximumEventAgeInSeconds"
-	case row.Untried:
+	case failure.Code == atLimit:
 		row.DueAt = row.QueuedAt // so that it comes before later ones
 		return Retrying
 	default:

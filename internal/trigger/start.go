@@ -60,6 +60,11 @@ func (d *Dispatcher) start(ctx context.Context, v *Delivery, alsoWrite func(*sto
 	if err != nil {
 		return "", err
 	}
+	started, err := d.admitStart(ctx, v, start)
+	if err != nil {
+		return "", err
+	}
+	defer started()
 	if start.Revision.Type == store.Express {
 		_, err = d.options.Express.Start(ctx, start)
 		return start.ARN, explainStart(err)
@@ -86,6 +91,11 @@ func (d *Dispatcher) execute(ctx context.Context, v *Delivery) (executionARN str
 	if start.Revision.Type != store.Express {
 		return "", result, permanent(invalidParameter, "Only an Express state machine can be waited for.")
 	}
+	started, err := d.admitStart(ctx, v, start)
+	if err != nil {
+		return "", result, err
+	}
+	defer started()
 	result, err = d.options.Express.Execute(ctx, start)
 	return start.ARN, result, explainStart(err)
 }

@@ -24,6 +24,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/stepstead/stepstead/internal/api"
+	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/integration"
 	"github.com/stepstead/stepstead/internal/integration/broker"
 	"github.com/stepstead/stepstead/internal/integration/function"
@@ -41,10 +42,11 @@ type Config struct {
 	DataDir        string `koanf:"data-dir"`
 	MetricsListen  string `koanf:"metrics-listen"` // empty for none
 
-	AccessKeys     string `koanf:"access-keys"`
-	InsecureNoAuth bool   `koanf:"insecure-no-auth"`
-	TLSCertFile    string `koanf:"tls-cert-file"`
-	TLSKeyFile     string `koanf:"tls-key-file"`
+	AccessKeys     string       `koanf:"access-keys"`
+	InsecureNoAuth bool         `koanf:"insecure-no-auth"`
+	TLSCertFile    string       `koanf:"tls-cert-file"`
+	TLSKeyFile     string       `koanf:"tls-key-file"`
+	TrustedProxies auth.Proxies `koanf:"trusted-proxies"`
 
 	KeyFile       string               `koanf:"key-file"` // see Keys
 	Encryption    Encryption           `koanf:"encryption"`
@@ -105,6 +107,7 @@ const (
 	InsecureNoAuth      Setting = "insecure-no-auth"
 	TLSCertFile         Setting = "tls-cert-file"
 	TLSKeyFile          Setting = "tls-key-file"
+	TrustedProxies      Setting = "trusted-proxies"
 	KeyFile             Setting = "key-file"
 	DatabaseURL         Setting = "database-url"
 	DatabaseURLFile     Setting = "database-url-file"
@@ -146,6 +149,7 @@ var settings = map[Setting]struct {
 	InsecureNoAuth:      {initial: "false", usage: "with no access keys, let anyone who can reach the API do anything", isSwitch: true},
 	TLSCertFile:         {usage: "PEM `file` of the API's certificate chain", isPath: true},
 	TLSKeyFile:          {usage: "PEM `file` of the API's private key", isPath: true},
+	TrustedProxies:      {usage: "`networks` of the proxies whose X-Forwarded-For and X-Forwarded-Proto are believed, with commas (default none)"},
 	KeyFile:             {usage: "`file` of the keys that encrypt executions' data", isPath: true},
 	DatabaseURL:         {usage: "PostgreSQL `URL`; give one with a password as a variable or in a file"},
 	DatabaseURLFile:     {usage: "`file` that holds the PostgreSQL URL", isPath: true},

@@ -18,7 +18,7 @@ import (
 	"github.com/stepstead/stepstead/worker"
 )
 
-// A ByteSize is written in bytes, KiB or MiB.
+// A ByteSize is written in bytes, KiB, MiB or GiB.
 type ByteSize int
 
 // No limit may be set below AWS's, or machines that run there would fail here.
@@ -28,8 +28,8 @@ const (
 )
 
 var (
-	byteSize  = regexp.MustCompile(`^(\d{1,9}) ?(|KiB|MiB)$`)
-	unitShift = map[string]int{"KiB": 10, "MiB": 20}
+	byteSize  = regexp.MustCompile(`^(\d{1,9}) ?(|KiB|MiB|GiB)$`)
+	unitShift = map[string]int{"KiB": 10, "MiB": 20, "GiB": 30}
 )
 
 // UnmarshalText refuses KB and MB, which people write for both sizes of unit.

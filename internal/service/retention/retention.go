@@ -6,6 +6,7 @@ package retention
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -96,10 +97,14 @@ func Set(ctx context.Context, s *store.Store, period time.Duration, mayDelete bo
 // Sweep deletes what has expired. A sweep that deletes no execution is logged only at the level debug.
 func Sweep(ctx context.Context, s *store.Store, logger *zap.Logger) error {
 	period, err := Current(s.Read(ctx))
-	if err != nil || period == 0 {
+	if err != nil {
 		return err
 	}
-	deleted, err := s.Sweep(ctx, period)
+	deleted, err := s.SweepAccounts(ctx)
+	if period != 0 {
+		more, sweepErr := s.Sweep(ctx, period)
+		deleted, err = deleted+more, errors.Join(err, sweepErr)
+	}
 	level := zap.DebugLevel
 	if deleted > 0 {
 		level = zap.InfoLevel

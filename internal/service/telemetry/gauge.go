@@ -17,7 +17,7 @@ const readTimeout = 3 * time.Second
 // WatchEngine exports the gauges that are read from the store, and so are the same in every process.
 func (t *Telemetry) WatchEngine(e *engine.Engine) {
 	s := e.Store()
-	t.registry.MustRegister(holdupGauge{e}, machineGauges{s})
+	t.registry.MustRegister(holdupGauge{e}, machineGauges{s}, quotaGauges{s})
 	t.gauge("stepstead_executions_running", "Standard executions that are running.", func(ctx context.Context) (float64, error) {
 		count, err := s.CountRunning(ctx)
 		return float64(count), err

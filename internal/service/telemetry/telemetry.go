@@ -46,7 +46,7 @@ type Telemetry struct {
 	tracers               *tracers // nil if tracing is off
 
 	requests, closed, calls     *prometheus.CounterVec
-	deliveries                  *prometheus.CounterVec
+	deliveries, refusals        *prometheus.CounterVec
 	requestSeconds, callSeconds *prometheus.HistogramVec
 	started, redriven, jobsLeft prometheus.Counter
 	historiesDropped            prometheus.Counter
@@ -76,6 +76,7 @@ func New(ctx context.Context, logger *zap.Logger) (*Telemetry, error) {
 		closed:           counter("stepstead_executions_closed_total", "Executions closed.", "status"),
 		calls:            counter("stepstead_task_calls_total", "Calls that tasks made.", "service", "outcome"),
 		deliveries:       counter("stepstead_trigger_attempts_total", "Attempts of triggers to reach their targets.", "result"),
+		refusals:         counter("stepstead_quota_refusals_total", "Starts that an account's quota refused.", "account", "quota"),
 		callSeconds:      histogram("stepstead_task_call_duration_seconds", "Time that a task's call took.", "service"),
 	}
 	for _, status := range closingStatuses {

@@ -161,3 +161,24 @@ CREATE TABLE limit_usages (
 ALTER TABLE executions ADD COLUMN kept_bytes BIGINT;
 CREATE INDEX executions_kept ON executions (machine_id, changed_at) WHERE kept_bytes IS NOT NULL;
 
+
+-- Accounts and access keys.
+
+-- The accounts that have a retention or a quota of their own. 0 is none.
+CREATE TABLE accounts (
+    id                TEXT PRIMARY KEY,
+    retention         BIGINT NOT NULL,
+    starts_per_second BIGINT NOT NULL,
+    open_executions   BIGINT NOT NULL,
+    stored_bytes      BIGINT NOT NULL,
+    -- The starts that have been handed out would last until then, at the account's rate.
+    starts_used_to    BIGINT NOT NULL DEFAULT 0,
+    measured_bytes    BIGINT NOT NULL DEFAULT 0,
+    -- When a worker should measure them again. The worker that does puts this off meanwhile.
+    measure_at        BIGINT NOT NULL DEFAULT 0
+);
+
+CREATE TABLE access_key_uses (
+    key_id  TEXT PRIMARY KEY,
+    used_at BIGINT NOT NULL
+);
