@@ -130,7 +130,7 @@ func (c *identities) verify(ctx context.Context, text string) (*oidc.IDToken, er
 	if audiences == nil {
 		return nil, errors.New("no identity in the access file has the token's issuer")
 	}
-	verified, err := c.issuers[token.Issuer].Verify(ctx, token, audiences)
+	verified, err := c.issuers[token.Issuer].Verify(ctx, token, audiences...)
 	if err == nil && (verified.Subject == "" || len(verified.Subject) > maxNameLength) {
 		return nil, errors.New("the token must have a sub of 1 to 255 bytes")
 	}

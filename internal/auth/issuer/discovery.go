@@ -25,6 +25,8 @@ import (
 const (
 	// keysLife is how long a key is trusted after its issuer has withdrawn it.
 	keysLife = 5 * time.Minute
+	// outageLife is how long the last keys serve while the issuer cannot be reached.
+	outageLife = time.Hour
 	// leastPause bounds how often anyone can have the issuer asked for its keys.
 	leastPause = 2 * time.Second
 
@@ -87,9 +89,9 @@ func (c Config) client() (*http.Client, error) {
 // A discovery is what an issuer last said of itself.
 type discovery struct {
 	oidc.ProviderConfig
-	keys    []jose.JSONWebKey
-	askedAt time.Time
-	// err is set only if the issuer has never answered. Later failures keep its last answer.
+	keys                []jose.JSONWebKey
+	askedAt, answeredAt time.Time
+	// err is set only if the issuer has not answered within outageLife.
 	err error
 }
 
@@ -113,9 +115,12 @@ func (i *Issuer) discover(maxAge time.Duration) (*discovery, error) {
 
 func (i *Issuer) refresh() {
 	d, err := i.ask()
-	if former := i.latest.Load(); err != nil && former != nil && former.err == nil {
+	switch former := i.latest.Load(); {
+	case err == nil:
+		d.answeredAt = time.Now()
+	case former != nil && time.Since(former.answeredAt) < outageLife:
 		d = *former
-	} else if err != nil {
+	default:
 		d.err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	d.askedAt = time.Now()

@@ -59,14 +59,17 @@ func Parse(text string) (Token, error) {
 }
 
 // Verify checks a token's algorithm, signature, issuer and times, and that it is for one of the audiences.
-func (i *Issuer) Verify(ctx context.Context, token Token, audiences []string) (*oidc.IDToken, error) {
+func (i *Issuer) Verify(ctx context.Context, token Token, audiences ...string) (*oidc.IDToken, error) {
 	known, err := i.discover(keysLife)
 	if err != nil {
 		return nil, err
 	}
 	verified, err := i.verify(ctx, known, token)
 	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); err != nil && !expired {
-		if newer, _ := i.discover(leastPause); newer != known { // the issuer may have a new key
+		newer, askErr := i.discover(leastPause) // the issuer may have a new key
+		if askErr != nil {
+			return nil, askErr
+		} else if newer != known {
 			verified, err = i.verify(ctx, newer, token)
 		}
 	}

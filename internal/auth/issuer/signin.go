@@ -65,7 +65,7 @@ func (c Client) Finish(ctx context.Context, a Attempt, query url.Values) (string
 	if err != nil {
 		return "", err
 	}
-	verified, err := c.Issuer.Verify(ctx, token, []string{c.ID})
+	verified, err := c.Issuer.Verify(ctx, token, c.ID)
 	if err != nil {
 		return "", err
 	} else if verified.Nonce != a.Nonce {

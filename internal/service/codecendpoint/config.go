@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepstead/stepstead/internal/auth/loopback"
+	"github.com/stepstead/stepstead/internal/auth/issuer"
 	"github.com/stepstead/stepstead/internal/secret"
 )
 
@@ -62,9 +62,8 @@ func (c Config) Validate() error {
 }
 
 func (o *OIDC) validate() error {
-	issuer, err := url.Parse(o.Issuer)
 	switch {
-	case err != nil || issuer.Scheme != "https" && (issuer.Scheme != "http" || !loopback.IsHost(issuer.Host)):
+	case issuer.Config{URL: o.Issuer}.Validate() != nil:
 		return errors.New("oidc.issuer must be an https:// URL")
 	case o.Audience == "":
 		return errors.New("oidc.audience is missing")

@@ -47,7 +47,7 @@ func New(config Config, options Options) (http.Handler, error) {
 		}
 	}
 	h := newHandler(options)
-	h.identify = (&guard{Config: config, logger: h.Logger}).identify
+	h.identify = newGuard(config, h.Logger).identify
 	h.allowsOrigin = func(_ *http.Request, origin string) bool { return slices.Contains(config.Origins, origin) }
 	return h, nil
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/stepstead/stepstead/codec/payload"
 	"github.com/stepstead/stepstead/internal/secret"
 	"github.com/stepstead/stepstead/internal/service/codecendpoint"
+	"github.com/stepstead/stepstead/internal/testenv"
 	"github.com/stepstead/stepstead/internal/testenv/codectest"
 )
 
@@ -172,6 +173,13 @@ func TestOIDCTokens(t *testing.T) {
 
 	want(503, "", signer, nil)
 	up.Store(true)
+	testenv.Await(t, "the issuer to be asked again", func() bool {
+		request, response := httptest.NewRequest(http.MethodPost, "/decode", nil), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer "+oidctest.SignIDToken(signer, "1", oidc.RS256, "{}"))
+		r.handler.ServeHTTP(response, request)
+		r.logs.TakeAll()
+		return response.Code == http.StatusUnauthorized
+	})
 	want(200, "u1 (ops@example.com)", signer, nil)
 	want(200, "u1 (on-call)", signer, claims{emailClaim: nil, "groups": []string{"staff", "on-call"}})
 	want(200, "u1 (dev@example.com)", signer, claims{emailClaim: nil, "email": "dev@example.com", "email_verified": true})

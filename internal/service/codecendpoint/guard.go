@@ -1,7 +1,6 @@
 package codecendpoint
 
 import (
-	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -9,29 +8,29 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
 	"go.uber.org/zap"
-	"golang.org/x/sync/singleflight"
 
+	"github.com/stepstead/stepstead/internal/auth/issuer"
 	"github.com/stepstead/stepstead/internal/secret"
 )
 
-const (
-	// minKeyLength puts a key beyond guessing.
-	minKeyLength  = 20
-	issuerTimeout = 10 * time.Second
-)
+// minKeyLength puts a key beyond guessing.
+const minKeyLength = 20
 
 // A guard knows callers by their bearer tokens.
 type guard struct {
 	Config
 	logger *zap.Logger
+	issuer *issuer.Issuer // nil without OIDC
+}
 
-	discovery singleflight.Group
-	verifier  atomic.Pointer[oidc.IDTokenVerifier]
+func newGuard(config Config, logger *zap.Logger) *guard {
+	g := &guard{Config: config, logger: logger}
+	if config.OIDC != nil {
+		g.issuer = issuer.New(issuer.Config{URL: config.OIDC.Issuer})
+	}
+	return g
 }
 
 // identify returns who the caller is, even when it refuses one that it knows.
@@ -44,14 +43,14 @@ func (g *guard) identify(r *http.Request) (caller string, refused *refusal) {
 		return "key " + name, nil
 	}
 	invalid := &refusal{status: http.StatusUnauthorized, reason: "the token is not valid"}
-	if g.OIDC == nil {
+	parsed, err := issuer.Parse(token)
+	if g.OIDC == nil || err != nil {
 		return "", invalid
 	}
-	verifier, err := g.discover()
-	if err != nil {
+	verified, err := g.issuer.Verify(r.Context(), parsed, g.OIDC.Audience)
+	if errors.Is(err, issuer.ErrUnreachable) {
 		return "", &refusal{http.StatusServiceUnavailable, "the token's issuer cannot be reached", err}
 	}
-	verified, err := verifier.Verify(r.Context(), token)
 	var claims map[string]any
 	if err == nil {
 		err = verified.Claims(&claims)
@@ -92,21 +91,6 @@ func readKey(value secret.Value) (string, error) {
 		return "", errShortKey
 	}
 	return key, err
-}
-
-// discover waits for the first token, so that an issuer that is down keeps no process from starting.
-func (g *guard) discover() (*oidc.IDTokenVerifier, error) {
-	if verifier := g.verifier.Load(); verifier != nil {
-		return verifier, nil
-	}
-	_, err, _ := g.discovery.Do("", func() (any, error) {
-		provider, err := oidc.NewProvider(oidc.ClientContext(context.Background(), &http.Client{Timeout: issuerTimeout}), g.OIDC.Issuer)
-		if err == nil {
-			g.verifier.Store(provider.Verifier(&oidc.Config{ClientID: g.OIDC.Audience}))
-		}
-		return nil, err
-	})
-	return g.verifier.Load(), err
 }
 
 func (r Rule) match(claims map[string]any) (value string, ok bool) {
