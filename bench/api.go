@@ -42,6 +42,10 @@ type signed struct {
 }
 
 func (a api) sign(ctx context.Context, operation string, request fields) (signed, error) {
+	return a.signAs(ctx, keys, operation, request)
+}
+
+func (a api) signAs(ctx context.Context, keys aws.Credentials, operation string, request fields) (signed, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return signed{}, err

@@ -32,7 +32,7 @@ var (
 		expressMeasurement, latencyMeasurement("api", (*bench).devSite), latencyMeasurement("postgres", (*bench).postgresSite),
 	})
 	long = slices.Concat(growthMeasurements, commandMeasurements, deployMeasurements, ruleMeasurements, searchMeasurements,
-		[]measurement{pipeMeasurement, tokensMeasurement, schedulesMeasurement, stopMeasurement},
+		[]measurement{pipeMeasurement, tokensMeasurement, sessionMeasurement, schedulesMeasurement, stopMeasurement},
 		floodMeasurements, mappedMeasurements, mapRunMeasurements, isolationMeasurements, consoleMeasurements)
 )
 

@@ -34,11 +34,15 @@ type site struct {
 }
 
 // devSite is `stepstead dev` on an empty directory. Only its addresses are not the defaults.
-func (b *bench) devSite(context.Context) (site, error) {
+func (b *bench) devSite(context.Context) (site, error) { return b.devSiteWith() }
+
+func (b *bench) devSiteWith(flags ...string) (site, error) {
 	dir, err := os.MkdirTemp(b.dir, "data-")
 	return site{filepath.Join(dir, "stepstead.db"), filepath.Join(dir, "stepstead.key"), func(ctx context.Context) (*server, error) {
-		p, err := b.launch(ctx, b.serverEnv(), b.binary, "dev", "--data-dir", dir,
-			"--listen", anyPort, "--temporal-listen", anyPort, "--ui-listen", anyPort)
+		p, err := b.launch(ctx, b.serverEnv(), b.binary, append([]string{
+			"dev", "--data-dir", dir,
+			"--listen", anyPort, "--temporal-listen", anyPort, "--ui-listen", anyPort,
+		}, flags...)...)
 		if err != nil {
 			return nil, err
 		}
@@ -52,8 +56,8 @@ func (b *bench) devSite(context.Context) (site, error) {
 	}, ""}, err
 }
 
-func (b *bench) startDev(ctx context.Context) (*server, error) {
-	at, err := b.devSite(ctx)
+func (b *bench) startDev(ctx context.Context, flags ...string) (*server, error) {
+	at, err := b.devSiteWith(flags...)
 	if err != nil {
 		return nil, err
 	}

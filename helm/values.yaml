@@ -24,6 +24,8 @@ encryption:
 accessKeys:
   secret: ""
   key: access.yaml
+  # Gives the API's pods their service account's token, to ask Kubernetes for the keys of its tokens: docs/guides/identities.md.
+  clusterIssuer: false
 
 temporal:
   address: "" # required: HOST:PORT

@@ -32,7 +32,7 @@ type advised struct {
 func (a advised) Unwrap() error { return a.error }
 
 const giveKey = "Put a key from the server's --access-keys file in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, " +
-	"with no AWS_SESSION_TOKEN, or in the profile that AWS_PROFILE names."
+	"with no AWS_SESSION_TOKEN, or in the profile that AWS_PROFILE names. Or sign in with `stepstead login`."
 
 var refusalAdvice = map[string]string{
 	client.UnknownKey:           giveKey,

@@ -20,6 +20,9 @@ var examples = map[string][]string{
 		`stepstead run order.asl.json --mock-config mocks.json --test-case OutOfStock`,
 		`stepstead run order.asl.json --endpoint http://127.0.0.1:8083   # to see it in the console`,
 	},
+	"stepstead login": {
+		`stepstead login --endpoint https://stepstead.example.com --issuer https://login.example.com --client stepstead-cli --scopes email,groups --role arn:aws:iam::123456789012:role/staff`,
+	},
 	"stepstead webhook": {
 		`stepstead webhook secret shop/orders`,
 	},

@@ -53,7 +53,7 @@ func newRootCommand() *cobra.Command {
 	}
 	cobra.EnableCommandSorting = false
 	addGroup(root, "On your machine:", newDevCommand(), newRunCommand(), newValidateCommand(), newTestCommand(), newGraphCommand())
-	addGroup(root, "On a running server:", newDeployCommand(), newImportCommand(), newStartCommand(), newDescribeCommand(), newHistoryCommand(),
+	addGroup(root, "On a running server:", newLoginCommand(), newDeployCommand(), newImportCommand(), newStartCommand(), newDescribeCommand(), newHistoryCommand(),
 		newRecordCommand(), newExecutionsCommand(), newRedriveCommand(), newRerunCommand(),
 		newStopCommand(), newBulkCommand(), newEraseCommand(),
 		newMachinesCommand(), newPauseCommand(), newResumeCommand(), newCapCommand(), newTriggersCommand(), newWebhookCommand())

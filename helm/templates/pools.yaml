@@ -83,7 +83,8 @@ spec:
       annotations: {{- merge (dict "stepstead/config" (toJson .config | sha256sum)) $.Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- include "stepstead.pod" (dict
-        "root" $ "tag" .tag "resources" .resources "args" $args "needs" $needs "configMap" .name "token" $.Values.taskJobs.namespaces
+        "root" $ "tag" .tag "resources" .resources "args" $args "needs" $needs "configMap" .name
+        "token" (or $.Values.taskJobs.namespaces (and (eq .component "api") $.Values.accessKeys.clusterIssuer))
         "container" (include "stepstead.poolContainer" . | fromYaml)
         "pod" (include "stepstead.poolPod" (list $ .) | fromYaml)) | nindent 6 }}
 {{- if .disruptionBudget.enabled }}
