@@ -214,14 +214,14 @@ func (s *Signature) Verify(body []byte) (Caller, error) {
 
 func (s *Signature) canonicalRequest(body []byte) []byte {
 	r := s.request
-	text := make([]byte, 0, 1024)
+	text := make([]byte, 0, 2048)
 	// The path is escaped a second time, as for every service but S3.
 	text = fmt.Appendf(text, "%s\n%s\n%s\n", r.Method, httpbinding.EscapePath(cmp.Or(r.URL.EscapedPath(), "/"), false), canonicalQuery(r.URL))
 	for name := range strings.SplitSeq(s.signedHeaders, ";") {
 		text = append(text, name...)
 		separator := byte(':')
 		for _, value := range headerValues(r, name) {
-			text = append(append(text, separator), strings.Join(strings.FieldsFunc(value, isBlank), " ")...)
+			text = append(append(text, separator), squeezeBlanks(value)...)
 			separator = ','
 		}
 		text = append(text, '\n')
@@ -229,7 +229,12 @@ func (s *Signature) canonicalRequest(body []byte) []byte {
 	return fmt.Appendf(text, "\n%s\n%s", s.signedHeaders, digest(body))
 }
 
-func isBlank(r rune) bool { return r == ' ' || r == '\t' }
+func squeezeBlanks(value string) string {
+	if !strings.Contains(value, " ") && !strings.Contains(value, "\t") { // as in a session token, which is long
+		return value
+	}
+	return strings.Join(strings.FieldsFunc(value, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
+}
 
 // headerValues also knows the headers that net/http takes out of a request's Header.
 func headerValues(r *http.Request, name string) []string {

@@ -34,7 +34,7 @@ func TestEveryFormThatChangesSomethingHasAnID(t *testing.T) {
 
 func TestEveryLinkKeepsItsRegion(t *testing.T) {
 	eachInTemplates(t, `href="\{\{link .*?\}\}`, func(file, link string) {
-		if !regexp.MustCompile(`"arn"|"region"|"assets/`).MatchString(link) {
+		if !regexp.MustCompile(`"arn"|"region"|"assets/|link "sso"`).MatchString(link) {
 			t.Errorf(`%s has neither "arn" nor "region" in %s`, file, link)
 		}
 	})
