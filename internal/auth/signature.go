@@ -233,8 +233,10 @@ func squeezeBlanks(value string) string {
 	if !strings.Contains(value, " ") && !strings.Contains(value, "\t") { // as in a session token, which is long
 		return value
 	}
-	return strings.Join(strings.FieldsFunc(value, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
+	return strings.Join(strings.FieldsFunc(value, isBlank), " ")
 }
+
+func isBlank(r rune) bool { return r == ' ' || r == '\t' }
 
 // headerValues also knows the headers that net/http takes out of a request's Header.
 func headerValues(r *http.Request, name string) []string {
