@@ -11,7 +11,10 @@ import (
 	"github.com/stepstead/stepstead/internal/engine/enginetest"
 	"github.com/stepstead/stepstead/internal/service/retention"
 	"github.com/stepstead/stepstead/internal/store"
+	"github.com/stepstead/stepstead/internal/testenv"
 )
+
+func TestOnPostgreSQL(t *testing.T) { testenv.RerunOnPostgres(t, "-test.run=OwnRetention") }
 
 func TestEachAccountIsSweptByItsOwnRetention(t *testing.T) {
 	const brief, common, long, each = "111111111111", "222222222222", "333333333333", 25
