@@ -22,8 +22,8 @@ func newAccessCommand() *cobra.Command {
 }
 
 // withAccessFile is withSettings for a command that needs the setting access-keys.
-func withAccessFile(cmd *cobra.Command, run func(args []string, settings *config.Config) error) *cobra.Command {
-	config.Register(cmd.Flags(), config.AccessKeys)
+func withAccessFile(cmd *cobra.Command, run func(args []string, settings *config.Config) error, more ...config.Setting) *cobra.Command {
+	config.Register(cmd.Flags(), append(more, config.AccessKeys)...)
 	cmd.RunE = withSettings(func(_ *cobra.Command, args []string, settings *config.Config) error {
 		if settings.AccessKeys == "" {
 			return fmt.Errorf("name the access file with --%s, or give the --config that does", config.AccessKeys)
@@ -109,7 +109,6 @@ func newAccessListCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	asJSON := addJSONFlag(cmd, "the keys")
-	config.Register(cmd.Flags(), config.DatabaseURL, config.DatabaseURLFile, config.DataDir)
 	return withAccessFile(cmd, func(_ []string, settings *config.Config) error {
 		keys, err := auth.ListKeys(settings.AccessKeys)
 		if err != nil {
@@ -140,7 +139,7 @@ func newAccessListCommand() *cobra.Command {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", key.ID, key.Name, key.Account, expires, timeOr(key.LastUsed, unused))
 		}
 		return table.Flush()
-	})
+	}, config.DatabaseURL, config.DatabaseURLFile, config.DataDir)
 }
 
 func timeOr(at time.Time, none string) string {
