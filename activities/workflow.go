@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -38,16 +39,24 @@ func (s *Standalone) StartWorkflow(ctx context.Context, w function.Workflow) err
 		if !errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted)) {
 			return err
 		}
-		first, err := c.DescribeWorkflowExecution(ctx, w.ID, "")
-		if err != nil {
-			return err
-		}
-		memo := first.GetWorkflowExecutionInfo().GetMemo().GetFields()[attemptMemo]
-		if key := ""; converter.GetDefaultDataConverter().FromPayload(memo, &key) != nil || key != w.Key {
+		starter, err := starterOf(ctx, c, w)
+		if err == nil && starter != w.Key {
 			return function.ErrWorkflowExists
 		}
-		return nil
+		return err
 	})
+}
+
+// starterOf returns the key of the attempt that started the workflow with w's id. It is "" if the workflow has dropped its memo.
+func starterOf(ctx context.Context, c client.Client, w function.Workflow) (key string, err error) {
+	if strings.HasSuffix(w.ID, w.Key) {
+		return w.Key, nil
+	}
+	description, err := c.DescribeWorkflowExecution(ctx, w.ID, "")
+	if memo := description.GetWorkflowExecutionInfo().GetMemo().GetFields()[attemptMemo]; memo != nil {
+		err = converter.GetDefaultDataConverter().FromPayload(memo, &key)
+	}
+	return key, err
 }
 
 // DescribeWorkflow implements [function.Workflows]. It follows a workflow that continues as new.
@@ -92,7 +101,11 @@ func withOutcome(ctx context.Context, state function.WorkflowState, run client.W
 
 // CancelWorkflow implements [function.Workflows].
 func (s *Standalone) CancelWorkflow(ctx context.Context, w function.Workflow) error {
-	err := s.ClientWith(w.KeyFile).CancelWorkflow(ctx, w.ID, "")
+	c := s.ClientWith(w.KeyFile)
+	starter, err := starterOf(ctx, c, w)
+	if err == nil && (starter == w.Key || starter == "") {
+		err = c.CancelWorkflow(ctx, w.ID, "")
+	}
 	if errors.As(err, new(*serviceerror.NotFound)) {
 		return nil
 	}

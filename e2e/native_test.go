@@ -80,9 +80,21 @@ func TestAWorkflowCallsAMachineThatCallsAWorkflow(t *testing.T) {
 	s.start(t, "worker")
 	wantResult(kept, "book went by bicycle")
 
+	// An execution that ends while Temporal is down still reaches its caller.
+	late := checkout("vase")
+	_, err = native.expect(`(?s)(?:Waiting for the signal.*){3}`)
+	check(t, err)
+	s.temporal.Kill()
+	running, err := s.api.ListExecutions(ctx, &sfn.ListExecutionsInput{StateMachineArn: machine.StateMachineArn, StatusFilter: types.ExecutionStatusRunning})
+	check(t, err)
+	_, err = s.api.StopExecution(ctx, &sfn.StopExecutionInput{ExecutionArn: running.Executions[0].ExecutionArn, Error: new("OutOfStock"), Cause: new("it broke")})
+	check(t, err)
+	s.temporal.Restart()
+	wantResult(late, "Sorry: it broke")
+
 	succeeded, err := s.api.ListExecutions(ctx, &sfn.ListExecutionsInput{StateMachineArn: machine.StateMachineArn, StatusFilter: types.ExecutionStatusSucceeded})
 	check(t, err)
-	if started := strings.Count(native.output.String(), "Waiting for the signal"); len(succeeded.Executions) != 1 || started != 2 {
-		t.Errorf("%d executions succeeded and %d shipments began, want 1 and 2", len(succeeded.Executions), started)
+	if started := strings.Count(native.output.String(), "Waiting for the signal"); len(succeeded.Executions) != 1 || started != 3 {
+		t.Errorf("%d executions succeeded and %d shipments began, want 1 and 3", len(succeeded.Executions), started)
 	}
 }

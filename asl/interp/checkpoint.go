@@ -44,6 +44,8 @@ type Changes struct {
 	Events []Event
 	// Abandoned lists the submitted .sync jobs that no task waits for any longer.
 	Abandoned []Job
+	// Unanswered lists the claimed calls whose tasks ended before their replies came.
+	Unanswered []Job
 	// MapRuns lists, in order, the Map Runs to start, stop or resume.
 	MapRuns []MapRunChange
 
@@ -103,11 +105,11 @@ func parseSlot(key string) (slot, error) {
 
 // journal collects the changes that Flush hands over.
 type journal struct {
-	events  []Event
-	jobs    []Job
-	mapRuns []MapRunChange
-	strands []*strand
-	docs    map[slot]*value.Doc // nil: delete
+	events           []Event
+	jobs, unanswered []Job
+	mapRuns          []MapRunChange
+	strands          []*strand
+	docs             map[slot]*value.Doc // nil: delete
 
 	// stored is what the store holds, so that Flush skips needless writes and deletes.
 	stored map[slot]*value.Doc // nil for a strand
@@ -153,7 +155,7 @@ var lenient = jsontext.AllowInvalidUTF8(true)
 // Flush returns the changes since the last Flush.
 func (x *Execution) Flush() (Changes, error) {
 	j := &x.journal
-	changes := Changes{Events: j.events, Abandoned: j.jobs, MapRuns: j.mapRuns}
+	changes := Changes{Events: j.events, Abandoned: j.jobs, Unanswered: j.unanswered, MapRuns: j.mapRuns}
 	var err error
 	if x.World.Checkpoints {
 		err = x.checkpoint(&changes)

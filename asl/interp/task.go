@@ -248,7 +248,10 @@ func (x *Execution) abandon(s *strand) {
 		return
 	}
 	x.journal.touch(s) // an activity task leaves its queue
-	if r := s.resource(); a.Submitted != nil && a.Kept == nil && (r.Pattern != asl.WaitForToken || r.StartsJob()) {
+	switch r := s.resource(); {
+	case attemptKind(a, r) == Call && a.started():
+		x.journal.unanswered = append(x.journal.unanswered, a.job(s.state))
+	case a.Submitted != nil && a.Kept == nil && (r.Pattern != asl.WaitForToken || r.StartsJob()):
 		x.journal.jobs = append(x.journal.jobs, a.job(s.state))
 		a.Submitted = nil
 	}

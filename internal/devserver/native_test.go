@@ -19,10 +19,13 @@ import (
 	"go.temporal.io/sdk/workflow"
 	"go.uber.org/zap"
 
+	"github.com/stepstead/stepstead/activities"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/codec"
 	"github.com/stepstead/stepstead/codec/payload"
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/integration/function"
+	"github.com/stepstead/stepstead/internal/secret"
 	"github.com/stepstead/stepstead/internal/service/config"
 	"github.com/stepstead/stepstead/internal/service/keys"
 	"github.com/stepstead/stepstead/internal/testenv"
@@ -200,6 +203,7 @@ func TestNativeWorkflowsCallAndAreCalled(t *testing.T) {
 			"a nested start":              {"clear", "", "", nested("", "native-a", `, "Name": "once"`), pay, `:execution:native-a:once"`},
 			"a nested .sync":              {"clear", "", "", nested(".sync", "native-a", ""), pay, fmt.Sprintf(`"Output":%q`, paid)},
 			"a nested .sync:2":            {"clear", "", "", nested(".sync:2", "native-a:live", ""), pay, `"Output":` + paid},
+			"a nested start by the SDK":   {"clear", "", "", taskState("arn:aws:states:::aws-sdk:sfn:startExecution", `, "Parameters": {"StateMachineArn": "`+machinePrefix+`native-a", "Input.$": "$"}`), pay, ":execution:native-a:"},
 			"a nested failure":            {"clear", "", "", nested(".sync", "native-a", ""), decline, `States.TaskFailed {"Cause":"no funds","Error":"Declined",`},
 			"a nested token":              {"clear", "", "", nested(".waitForTaskToken", "native-a", `, "TraceHeader.$": "$$.Task.Token"`) + `, "TimeoutSeconds": 1`, pay, "States.Timeout"},
 			"a nested the role may not":   {"clear", "", "", nested(".sync", "native-forbidden", ""), pay, "is not authorized to perform: states:StartExecution"},
@@ -232,6 +236,20 @@ func TestNativeWorkflowsCallAndAreCalled(t *testing.T) {
 		check(t, err)
 		if stopped.Status != interp.Aborted || trace.Trigger == nil || !strings.HasSuffix(trace.Trigger.TriggerARN, ":endpoint/clear") {
 			t.Errorf("the execution is %s, and was started by %+v", stopped.Status, trace.Trigger)
+		}
+	})
+
+	t.Run("only the attempt that started a workflow rejoins or cancels it", func(t *testing.T) {
+		ctx, workflows := t.Context(), &activities.Standalone{ByKeyFile: map[secret.File]client.Client{"team": tm.clients["sealed"]}}
+		own := function.Workflow{Type: "Work", TaskQueue: "unserved", KeyFile: "team", ID: "named", Key: "first", Input: []byte(wait)}
+		other := own
+		other.Key = "second"
+		check(t, errors.Join(workflows.StartWorkflow(ctx, own), workflows.StartWorkflow(ctx, own), workflows.CancelWorkflow(ctx, other)))
+		startErr := workflows.StartWorkflow(ctx, other)
+		description, err := tm.Client.DescribeWorkflowExecution(ctx, own.ID, "")
+		check(t, err)
+		if !errors.Is(startErr, function.ErrWorkflowExists) || description.GetWorkflowExtendedInfo().GetCancelRequested() {
+			t.Errorf("another attempt's start gave %v, and the workflow is %v", startErr, description.GetWorkflowExtendedInfo())
 		}
 	})
 

@@ -42,6 +42,7 @@ import (
 	"github.com/stepstead/stepstead/internal/engine/quota"
 	"github.com/stepstead/stepstead/internal/memory"
 	"github.com/stepstead/stepstead/internal/store"
+	"github.com/stepstead/stepstead/internal/task"
 )
 
 // A Runtime keeps a workflow for each open execution. The workflow asks a [Worker]
@@ -79,6 +80,9 @@ type Options struct {
 	OnStatusChange func(*store.Tx, StatusChange) error
 	// OnClosed is called once an execution's end is committed.
 	OnClosed func(Closure)
+	// StartsWorkflow reports whether a call starts a native workflow and waits for it. That can be
+	// cancelled without the call's reply, which never comes if its worker has died.
+	StartsWorkflow func(task.Call) bool
 	// OnJobLeft is called for each .sync job that could not be stopped.
 	OnJobLeft func()
 	// OnQuotaExceeded is called for each start that its account's quota refuses.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/store"
+	"github.com/stepstead/stepstead/internal/task"
 )
 
 const (
@@ -42,6 +43,17 @@ func cancelMessage(workflow store.Workflow, revision *store.Revision, job interp
 	m.Job, m.RoleARN, m.Region = &job, revision.RoleARN, revision.Region
 	m.JobKey = store.JobKey{Encryption: revision.Encryption, MachineARN: revision.MachineARN}
 	return m
+}
+
+// workflowsOf returns those unanswered calls that may have started a native workflow, as if they had.
+func (e *Engine) workflowsOf(unanswered []interp.Job) (started []interp.Job) {
+	for _, job := range unanswered {
+		if starts := e.options.StartsWorkflow; starts != nil && starts(task.Call{Resource: job.Resource, Parameters: job.Parameters}) {
+			job.Submitted = task.Running.Text()
+			started = append(started, job)
+		}
+	}
+	return started
 }
 
 func (e *Engine) post(tx *store.Tx, m message) error {

@@ -162,7 +162,7 @@ func (e *Engine) saveChanges(tx *store.Tx, x *execution, changes *interp.Changes
 		progress := Progress{ExecutionARN: x.record.ARN, Redrives: x.record.Redrives, Logging: x.record.Revision.Logging, Events: changes.Events}
 		tx.AfterCommit(func() { e.options.OnEvents(progress) })
 	}
-	for _, job := range changes.Abandoned {
+	for _, job := range append(changes.Abandoned, e.workflowsOf(changes.Unanswered)...) {
 		x.messages = append(x.messages, cancelMessage(x.workflow(), x.record.Revision, job))
 	}
 	for _, change := range changes.MapRuns {

@@ -72,6 +72,24 @@ func (functionJob) probe(context.Context, *attempt) error { return nil }
 
 func (functionJob) pollAction(a *attempt) string { return a.subject().permission }
 
+// StartsWorkflow reports whether a call starts a native workflow and waits for it. It reads only Resource and Parameters.
+func (c *Caller) StartsWorkflow(call task.Call) bool {
+	if len(c.options.Functions)+len(c.options.Machines) == 0 {
+		return false
+	}
+	a, failure := c.newAttempt(call)
+	switch {
+	case failure != nil:
+		return false
+	case a.subject().kind == KindMachine:
+		return call.Resource.Pattern.RunsJob() && a.mapping() != nil
+	default:
+		_, isLong := a.mappedFunction().(LongFunction)
+		route := a.route()
+		return isLong && route.Kind == KindFunction && !route.IsEvent && call.Resource.Pattern == asl.RequestResponse
+	}
+}
+
 // isRunningFunction reports whether a call's reply was [task.Running].
 func isRunningFunction(call task.Call, submitted *value.Doc) bool {
 	return call.Resource.Pattern == asl.RequestResponse && submitted != nil && submitted.Text() == task.Running.Text()

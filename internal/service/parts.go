@@ -56,7 +56,7 @@ func (s *Service) openStore(ctx context.Context) (err error) {
 	}
 	s.onStop(func(context.Context) error { return s.Store.Close() })
 	s.buses = trigger.NewBuses(s.options.Logger)
-	s.Engine = engine.New(s.Store, engine.Options{Logger: s.options.Logger, OnStatusChange: s.buses.Announce, Mocks: s.mocks.Lookup, OnJobLeft: s.telemetry.JobLeft, OnClosed: s.telemetry.Closed, OnQuotaExceeded: s.telemetry.QuotaExceeded, OnEvents: func(progress engine.Progress) {
+	s.Engine = engine.New(s.Store, engine.Options{Logger: s.options.Logger, OnStatusChange: s.buses.Announce, Mocks: s.mocks.Lookup, StartsWorkflow: s.integrations.StartsWorkflow, OnJobLeft: s.telemetry.JobLeft, OnClosed: s.telemetry.Closed, OnQuotaExceeded: s.telemetry.QuotaExceeded, OnEvents: func(progress engine.Progress) {
 		s.telemetry.Progress(progress)
 		s.logEvents(progress)
 	}})

@@ -96,6 +96,10 @@ func (l *latestIntegrations) CheckLocal(call task.Call, request policy.Request) 
 	return l.Load().CheckLocal(call, request)
 }
 
+func (l *latestIntegrations) StartsWorkflow(call task.Call) bool {
+	return l.Load().StartsWorkflow(call)
+}
+
 func (l *latestIntegrations) NeedsRole() bool { return l.Load().NeedsRole() }
 
 func (l *latestIntegrations) Routes(definition string) []integration.Route {

@@ -22,7 +22,7 @@ type Workflows interface {
 	StartWorkflow(context.Context, Workflow) error
 	// DescribeWorkflow returns [ErrNoWorkflow] if Temporal does not know the ID.
 	DescribeWorkflow(context.Context, Workflow) (WorkflowState, error)
-	// CancelWorkflow asks a workflow to stop, if it runs.
+	// CancelWorkflow asks a workflow to stop, if it runs and was started under the same Key.
 	CancelWorkflow(context.Context, Workflow) error
 }
 

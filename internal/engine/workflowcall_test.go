@@ -1,0 +1,33 @@
+package engine_test
+
+import (
+	"testing"
+
+	"github.com/stepstead/stepstead/asl/interp"
+	"github.com/stepstead/stepstead/internal/engine"
+	"github.com/stepstead/stepstead/internal/store"
+	"github.com/stepstead/stepstead/internal/task"
+)
+
+func TestAStopCancelsTheWorkflowOfADeadWorkersCall(t *testing.T) {
+	f := newFixture(t)
+	for name, c := range map[string]struct{ isClaimed, startsWorkflow, want bool }{
+		"workflow": {true, true, true}, "unclaimed": {false, true, false}, "plain": {true, false, false},
+	} {
+		f.With(engine.Options{StartsWorkflow: func(task.Call) bool { return c.startsWorkflow }})
+		arn, request := f.schedule(name, callsOnce)
+		if c.isClaimed {
+			f.Stepper(request.Generation)(func(x *interp.Execution) { x.Claim(x.Effect(interp.Root).AttemptID(), "dead") })
+		}
+		_, err := f.StopExecution(t.Context(), arn, nil)
+		f.Check(err)
+		var cancelled bool
+		for len(f.FreshMessages()) > 0 {
+			m := <-f.FreshMessages()
+			cancelled = cancelled || m.Kind == store.CancelJob && m.Job.Submitted == task.Running.Text()
+		}
+		if cancelled != c.want {
+			t.Errorf("%s: cancelled is %v", name, cancelled)
+		}
+	}
+}
