@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/asl/interp"
@@ -66,13 +67,14 @@ func (w *Worker) stepAttempt(ctx context.Context, at *attempt, do func(*executio
 	for {
 		effect, err := w.step(ctx, at.Request, func(x *execution) {
 			at.observe(x)
-			wasQueued, awaited := at.needsCall && at.everQueued, at.awaited
+			neededCall, workflowSleeps := at.needsCall, at.everQueued && !at.awaited
+			isSlow := at.everQueued || time.Since(at.op.began) >= w.quickLimit(at.Strand)
 			do(x)
 			at.observe(x)
-			if ended := wasQueued && !at.needsCall; ended && awaited {
-				x.wakeLaterIfClosing(at.Strand)
-			} else if ended {
+			if ended := neededCall && !at.needsCall; ended && workflowSleeps {
 				x.wake(at.Strand)
+			} else if ended && isSlow {
+				x.wakeLaterIfClosing(at.Strand)
 			}
 		})
 		if err != nil || effect.Kind == interp.Over {
