@@ -42,7 +42,7 @@ func TestTheFourStepsOfTheGuide(t *testing.T) {
 	require.Len(t, steps, 4)
 
 	sh(steps[1][1])
-	_, err = shell(steps[1][1])
+	_, err = shell("cp production/secrets/database/url db.url\n" + steps[1][1])
 	wantError(t, err, "is left as it is")
 	wantPrivate(t, filepath.Join(dir, "production/secrets"))
 
@@ -77,15 +77,16 @@ func TestTheFourStepsOfTheGuide(t *testing.T) {
 		r.Out.Header.Set("X-Forwarded-Proto", "https")
 	}})
 	defer ingress.Close()
-	require.Contains(t, sh(office+"stepstead machines --endpoint "+ingress.URL), "order")
-	_, err = shell(office + "stepstead machines --endpoint http://" + address)
+	startAt := office + "stepstead start arn:aws:states:" + region + ":" + account + ":stateMachine:order --endpoint "
+	sh(startAt + ingress.URL)
+	_, err = shell(startAt + "http://" + address)
 	wantError(t, err, "not authorized")
 
 	// The settings that init wrote reach the same installation as its Helm values.
 	sh("stepstead account " + account + " --stored-bytes 1 --config production/stepstead.yaml")
 	n.pods[1].awaitMetric(t, `stepstead_quota_used{account="`+account+`",quota="stored-bytes"} [1-9]`)
 	testenv.Await(t, "a refusal", func() bool {
-		_, err := shell(office + "stepstead start order --endpoint " + ingress.URL)
+		_, err := shell(startAt + ingress.URL)
 		return err != nil && strings.Contains(err.Error(), "quota of 1 for stored-bytes")
 	})
 	n.pods[0].awaitMetric(t, `stepstead_quota_refusals_total{account="`+account+`",quota="stored-bytes"} 1$`)

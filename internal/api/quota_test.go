@@ -14,6 +14,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
 	"github.com/aws/aws-sdk-go-v2/service/sfn/types"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stepstead/stepstead/internal/api"
@@ -21,6 +23,9 @@ import (
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/engine/express"
+	"github.com/stepstead/stepstead/internal/integration"
+	"github.com/stepstead/stepstead/internal/integration/broker"
+	"github.com/stepstead/stepstead/internal/integration/mapping"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/testenv"
 )
@@ -124,6 +129,25 @@ func TestTheQuotaOfStoredBytes(t *testing.T) {
 	must(s.store.Sweep(t.Context(), time.Minute))
 	measure()
 	require.NoError(t, s.tryStart(machine, "more"))
+}
+
+func TestAPipeLeavesMessagesInTheirQueueWhileAQuotaIsReached(t *testing.T) {
+	address := "nats://" + testenv.StartNATS(t).Address
+	admin := must(nats.Connect(address))
+	defer admin.Close()
+	must(must(jetstream.New(admin)).CreateStream(t.Context(), jetstream.StreamConfig{Name: "orders", Subjects: []string{"orders"}}))
+	brokers := broker.NewSet(mapping.Table[broker.Target]{"orders": {NATS: address}}, nil)
+	t.Cleanup(brokers.Close)
+	p := newPiping(t, "http://"+testenv.FreeAddress(t), integration.Options{Queues: brokers.Queues})
+	in := pipeTo("orders", p.create("m", waits))
+	p.setQuotas(store.Account{OpenExecutions: 1})
+	first := p.start(in.Target, "first")
+	p.createPipe(in)
+	p.send(in.Source, "7")
+	p.awaitReason(in.Name, "quota of 1 for open-executions")
+	require.Len(t, p.inputs(in.Target), 1)
+	must(p.StopExecution(t.Context(), &sfn.StopExecutionInput{ExecutionArn: &first}))
+	testenv.Await(t, "the pipe's start", func() bool { return len(p.inputs(in.Target)) == 2 })
 }
 
 func TestTheLastUseOfAKeyIsTheLatestOfAnyReplica(t *testing.T) {
