@@ -22,12 +22,16 @@ const (
 	Poll       = "Poll"
 	Abort      = "Abort"
 	Distribute = "Distribute"
-	// Fire fires the schedules that are due. It is the one activity that is not about a strand.
+	// Fire fires the schedules that are due. It is not about a strand, and nor are the next two.
 	Fire = "Fire"
+	// Failure only fails, with the error of an attempt.
+	Failure = "Failure"
+	// CheckAttributes reports whether Temporal has the search attributes.
+	CheckAttributes = "CheckAttributes"
 )
 
-// Register adds the activities of an engine's worker to a Temporal worker.
-func Register(registry worker.ActivityRegistry, w *engine.Worker) {
+// Register adds the activities of an engine's worker to a Temporal worker, and returns what they keep busy.
+func Register(registry worker.ActivityRegistry, w *engine.Worker) *Busy {
 	call := func(ctx context.Context, request engine.Request) (engine.Effect, error) {
 		// A local activity costs a tenth of a regular one, but delays its workflow's timers and signals.
 		if activity.GetInfo(ctx).IsLocalActivity {
@@ -39,13 +43,21 @@ func Register(registry worker.ActivityRegistry, w *engine.Worker) {
 		return w.Distribute(ctx, request, func() { activity.RecordHeartbeat(ctx) })
 	}
 	// A workflow follows a failed Abort with another, and any other failed activity with a Step.
-	handOvers := newHandOvers()
-	registry.RegisterActivityWithOptions(handOvers.around(w.Step), activity.RegisterOptions{Name: Step})
+	handOvers, busy := newHandOvers(), &Busy{byID: map[string]*busyExecution{}}
+	byName := map[string]activityFunc{
+		Step:       busy.around(failingWithAttempt(handOvers.around(w.Step))),
+		Call:       busy.around(failingWithAttempt(call)),
+		Poll:       failingWithAttempt(w.Poll),
+		Abort:      handOvers.around(w.Abort),
+		Distribute: distribute,
+	}
+	for name, do := range byName {
+		registry.RegisterActivityWithOptions(do, activity.RegisterOptions{Name: name})
+	}
 	registry.RegisterActivityWithOptions(w.Effects, activity.RegisterOptions{Name: Effects})
-	registry.RegisterActivityWithOptions(call, activity.RegisterOptions{Name: Call})
-	registry.RegisterActivityWithOptions(w.Poll, activity.RegisterOptions{Name: Poll})
-	registry.RegisterActivityWithOptions(handOvers.around(w.Abort), activity.RegisterOptions{Name: Abort})
-	registry.RegisterActivityWithOptions(distribute, activity.RegisterOptions{Name: Distribute})
+	registry.RegisterActivityWithOptions(fail, activity.RegisterOptions{Name: Failure})
+	registry.RegisterDynamicActivity(dynamic(byName), activity.DynamicRegisterOptions{})
+	return busy
 }
 
 // RegisterFire adds the activity [Fire] to a Temporal worker.

@@ -53,7 +53,8 @@ func read(t *testing.T, key converter.DataConverter, history *historypb.History)
 			details := attributes.MarkerRecordedEventAttributes.GetDetails()
 			var marker struct{ ActivityType string }
 			check(t, key.FromPayloads(details["data"], &marker))
-			if r.happened["local "+marker.ActivityType] = true; details["result"] != nil && marker.ActivityType != activities.Effects {
+			name := activities.Unlabelled(marker.ActivityType)
+			if r.happened["local "+name] = true; details["result"] != nil && name != activities.Effects && name != activities.CheckAttributes {
 				result(details["result"])
 			}
 		}

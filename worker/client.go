@@ -82,7 +82,12 @@ func SDKLogger(logger *zap.Logger) log.Logger { return sdkLogger{logger.Named("t
 
 type sdkLogger struct{ zap *zap.SugaredLogger }
 
-func (l sdkLogger) Debug(message string, fields ...any) { l.zap.Debugw(message, fields...) }
+// Debug leaves out the line about a benign error of an activity, which is a task's error and so users' data.
+func (l sdkLogger) Debug(message string, fields ...any) {
+	if message != "Activity error." {
+		l.zap.Debugw(message, fields...)
+	}
+}
 
 // Info logs at the debug level, since the SDK uses Info for routine messages.
 func (l sdkLogger) Info(message string, fields ...any) { l.zap.Debugw(message, fields...) }

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 	"go.uber.org/zap"
@@ -23,7 +24,9 @@ import (
 // Replay checks that the workflow makes the decisions in a history. It needs no
 // store and no server. A nil converter reads only payloads that are in clear.
 func Replay(payloads converter.DataConverter, history *historypb.History) error {
-	replayer, err := temporalworker.NewWorkflowReplayerWithOptions(temporalworker.WorkflowReplayerOptions{DataConverter: payloads})
+	replayer, err := temporalworker.NewWorkflowReplayerWithOptions(temporalworker.WorkflowReplayerOptions{
+		DataConverter: payloads, FailureConverter: temporal.NewDefaultFailureConverter(temporal.DefaultFailureConverterOptions{DataConverter: payloads}),
+	})
 	if err != nil {
 		return err
 	}

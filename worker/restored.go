@@ -5,13 +5,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
+	failurepb "go.temporal.io/api/failure/v1"
 	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/proxy"
 
+	"github.com/stepstead/stepstead/activities"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/codec"
 	"github.com/stepstead/stepstead/codec/payload"
@@ -69,13 +72,17 @@ func (c HistoryCheck) checkHistory(ctx context.Context, history *historypb.Histo
 		case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED:
 			wokenAt = event.GetEventId() // a run that continues as new drops its signals
 		case enumspb.EVENT_TYPE_MARKER_RECORDED:
-			if event.GetMarkerRecordedEventAttributes().GetFailure() != nil {
+			if failure := event.GetMarkerRecordedEventAttributes().GetFailure(); failure != nil && !holdsEffect(failure) {
 				unrecorded = true
 			} else {
 				wokenAt = 0
 			}
 		case enumspb.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
 			if event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId() > wokenAt {
+				wokenAt = 0
+			}
+		case enumspb.EVENT_TYPE_ACTIVITY_TASK_FAILED:
+			if failed := event.GetActivityTaskFailedEventAttributes(); holdsEffect(failed.GetFailure()) && failed.GetScheduledEventId() > wokenAt {
 				wokenAt = 0
 			}
 		case enumspb.EVENT_TYPE_WORKFLOW_TASK_STARTED:
@@ -106,15 +113,22 @@ func (c HistoryCheck) checkHistory(ctx context.Context, history *historypb.Histo
 	}
 }
 
+func holdsEffect(failure *failurepb.Failure) bool {
+	return failure.GetApplicationFailureInfo().GetType() == activities.AttemptFailed
+}
+
+// seenPointer matches the member of an input, a request, an effect or a list of effects, and none in users' data.
+var seenPointer = regexp.MustCompile(`^(/\d+)?/seen$`)
+
 // newestSeen returns the highest Seen of the inputs, requests and effects in an event, or zero.
 func (c HistoryCheck) newestSeen(ctx context.Context, event *historypb.HistoryEvent) (seen int64, err error) {
 	reader := payload.Reader{Codec: payload.NewCodec(c.Keyring)}
 	visit := func(_ *proxy.VisitPayloadsContext, sealed []*commonpb.Payload) ([]*commonpb.Payload, error) {
 		opened, err := reader.Decode(sealed)
 		for _, p := range opened {
-			decoder := jsontext.NewDecoder(bytes.NewReader(p.GetData()))
+			decoder := jsontext.NewDecoder(bytes.NewReader(p.GetData()), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 			for token, err := decoder.ReadToken(); err == nil; token, err = decoder.ReadToken() {
-				if token.Kind() == '0' && decoder.StackPointer().LastToken() == "seen" {
+				if token.Kind() == '0' && decoder.StackDepth() <= 2 && seenPointer.MatchString(string(decoder.StackPointer())) {
 					number, _ := token.Int() // the workflow wrote it
 					seen = max(seen, number)
 				}

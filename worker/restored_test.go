@@ -8,7 +8,9 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
 
+	"github.com/stepstead/stepstead/activities"
 	"github.com/stepstead/stepstead/codec/payload"
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/testenv/codectest"
@@ -18,7 +20,7 @@ func TestAWakeUpWithNoStepAfterItIsUnsafe(t *testing.T) {
 	const lastEvent = 5
 	r := HistoryCheck{Keyring: codectest.Keyring(t)}
 	sealer := converter.NewCodecDataConverter(converter.GetDefaultDataConverter(), payload.NewCodec(r.Keyring))
-	seen, err := sealer.ToPayloads(engine.Effect{Seen: lastEvent})
+	seen, err := sealer.ToPayloads(engine.Effect{Seen: lastEvent, Input: `{"seen":99}`}) // users' data proves nothing
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,6 +29,7 @@ func TestAWakeUpWithNoStepAfterItIsUnsafe(t *testing.T) {
 		"start":                             true,
 		"start step signal":                 true,
 		"start step signal step":            false,
+		"start step signal declined":        false,
 		"start step signal step signal":     true,
 		"start step schedule signal result": true,
 		"start step signal schedule result": false,
@@ -46,6 +49,11 @@ func TestAWakeUpWithNoStepAfterItIsUnsafe(t *testing.T) {
 				event.Attributes = &historypb.HistoryEvent_MarkerRecordedEventAttributes{
 					MarkerRecordedEventAttributes: &historypb.MarkerRecordedEventAttributes{Details: map[string]*commonpb.Payloads{"result": seen}},
 				}
+			case "declined":
+				event.EventType = enumspb.EVENT_TYPE_MARKER_RECORDED
+				event.Attributes = &historypb.HistoryEvent_MarkerRecordedEventAttributes{MarkerRecordedEventAttributes: &historypb.MarkerRecordedEventAttributes{
+					Failure: temporal.GetDefaultFailureConverter().ErrorToFailure(temporal.NewApplicationError("Declined", activities.AttemptFailed)),
+				}}
 			case "signal":
 				event.EventType = enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED
 			case "schedule":

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/engine"
@@ -30,6 +31,8 @@ type Runtime struct {
 	Installation string
 	// Eager hands a new workflow straight to this process's worker. That ignores which build is current.
 	Eager bool
+	// SearchAttributes gives new workflows search attributes, if the namespace has them.
+	SearchAttributes bool
 
 	console    atomic.Pointer[string]
 	priorities priorities
@@ -50,8 +53,8 @@ func (r *Runtime) WorkflowID(w store.Workflow) string {
 func (r *Runtime) Start(ctx context.Context, w store.Workflow) error {
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
 	defer cancel()
-	input := workflows.Input{Generation: w.Generation, RootID: r.WorkflowID(w), State: w.State, Subject: r.subject(w)}
-	_, err := r.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+	input := workflows.Input{Data: engine.Excerpt(w.Input), Generation: w.Generation, RootID: r.WorkflowID(w), State: w.State, Subject: r.subject(w)}
+	options := client.StartWorkflowOptions{
 		ID:                    input.RootID,
 		TaskQueue:             TaskQueue(r.Installation),
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
@@ -59,7 +62,16 @@ func (r *Runtime) Start(ctx context.Context, w store.Workflow) error {
 		Priority:              r.priorities.next(w),
 		StaticSummary:         input.Summary(),
 		StaticDetails:         input.Details(),
-	}, workflows.Name, input)
+	}
+	if r.SearchAttributes {
+		indexedOptions, indexedInput := options, input
+		indexedInput.Indexed, indexedOptions.TypedSearchAttributes = true, temporal.NewSearchAttributes(
+			workflows.MachineAttribute.ValueSet(w.MachineName), workflows.StatusAttribute.ValueSet(string(interp.Running)))
+		if _, err := r.Client.ExecuteWorkflow(ctx, indexedOptions, workflows.Name, indexedInput); !isInvalid(err) {
+			return err
+		}
+	}
+	_, err := r.Client.ExecuteWorkflow(ctx, options, workflows.Name, input)
 	return err
 }
 
@@ -100,9 +112,20 @@ func (r *Runtime) Status(ctx context.Context, w store.Workflow) (engine.Workflow
 	case err != nil:
 		return engine.WorkflowStatus{}, err
 	case info.GetCloseTime() == nil, info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW:
-		return engine.WorkflowStatus{Busy: description.GetPendingWorkflowTask() != nil, WhyStuck: diagnose(description, time.Now())}, nil
+		return engine.WorkflowStatus{
+			Busy: description.GetPendingWorkflowTask() != nil, WhyStuck: diagnose(description, time.Now()),
+			Cancelled: description.GetWorkflowExtendedInfo().GetCancelRequested(),
+		}, nil
+	case info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED:
+		status := engine.WorkflowStatus{Closed: true, Terminated: true}
+		// The execution is stopped even if the reason cannot be read.
+		if events := r.Client.GetWorkflowHistory(ctx, r.WorkflowID(w), info.GetExecution().GetRunId(), false, enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT); events.HasNext() {
+			event, _ := events.Next()
+			status.Reason = event.GetWorkflowExecutionTerminatedEventAttributes().GetReason()
+		}
+		return status, nil
 	default:
-		return engine.WorkflowStatus{Closed: true, Terminated: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED}, nil
+		return engine.WorkflowStatus{Closed: true}, nil
 	}
 }
 

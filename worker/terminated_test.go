@@ -26,6 +26,7 @@ func TestATerminatedWorkflowIsFoundWithoutAPass(t *testing.T) {
 		return workflow
 	}
 	kept, terminated := start("kept"), start("terminated")
+	db.EmptyOutbox()
 
 	db.Check(temporal.TerminateWorkflow(t.Context(), runtime.WorkflowID(terminated), "", "by an operator"))
 	testenv.Await(t, "the record to close", func() bool {

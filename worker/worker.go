@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"go.temporal.io/sdk/activity"
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 	"go.uber.org/zap"
@@ -44,7 +45,9 @@ type Options struct {
 // A Worker runs the workflow and its activities.
 type Worker struct {
 	Options
-	polling temporalworker.Worker
+	polling      temporalworker.Worker
+	busy         *activities.Busy
+	terminations terminations
 
 	stopChores context.CancelFunc
 	chores     sync.WaitGroup
@@ -65,7 +68,9 @@ func Start(ctx context.Context, options Options) (*Worker, error) {
 	})
 	w.polling.RegisterWorkflowWithOptions(workflows.Execute, workflow.RegisterOptions{Name: workflows.Name})
 	w.polling.RegisterWorkflowWithOptions(workflows.Timer, workflow.RegisterOptions{Name: workflows.TimerName})
-	activities.Register(w.polling, w.Engine)
+	w.busy = activities.Register(w.polling, w.Engine)
+	attributes := &attributeCheck{temporal: w.Runtime.Client}
+	w.polling.RegisterActivityWithOptions(attributes.registered, activity.RegisterOptions{Name: activities.CheckAttributes})
 	activities.RegisterFire(w.polling, w.Triggers.FireDue)
 	if err := w.polling.Start(); err != nil {
 		return nil, fmt.Errorf("start the Temporal worker: %w", err)
@@ -80,8 +85,9 @@ func Start(ctx context.Context, options Options) (*Worker, error) {
 		chore.Every(ctx, engine.ReconcileInterval, w.Logger, "reconcile with Temporal", w.Reconciler.Pass)
 	})
 	w.chores.Go(func() {
-		chore.Every(ctx, terminatedInterval, w.Logger, "look for terminated workflows", w.reconcileTerminated)
+		chore.Every(ctx, lookInterval, w.Logger, "look for terminated workflows", w.lookForTerminated)
 	})
+	w.chores.Go(func() { chore.Every(ctx, lookInterval, w.Logger, "look for cancelled workflows", w.checkBusy) })
 	return w, nil
 }
 

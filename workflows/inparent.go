@@ -15,9 +15,10 @@ func (s *strand) beginsInParent() bool {
 // driveLanesHere returns with the strand's next effect, which is the same fan-out if a lane must wait.
 func (s *strand) driveLanesHere() {
 	lanes := newRun(s.ctx, s.childInput(0))
-	lanes.inParent, lanes.effects, lanes.heading = true, s.effects, s.heading
+	lanes.inParent, lanes.effects, lanes.heading, lanes.path = true, s.effects, s.heading, s.path
 	lanes.driveAll()
 	s.effects, s.Seen, s.markersAtRisk = lanes.effects, max(s.Seen, lanes.Seen), max(s.markersAtRisk, lanes.markersAtRisk)
+	s.failure = lanes.failure
 	switch {
 	case lanes.ending != nil:
 		s.over, s.ending = true, lanes.ending

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -35,9 +36,15 @@ type run struct {
 	continueAsNew bool
 	over          bool // its fan-out or its execution has ended
 	ending        *engine.Ending
+	failure       *engine.Visit // that failed the latest fan-out
+	format        int           // of the latest effect
 
 	waiting map[wait]int // counts the strands that wait for a timer, a signal, a regular activity or a child
 	heading string
+	path    *path
+	// replacedChild says that an operator has terminated one of the run's children.
+	replacedChild bool
+	indexedState  string
 
 	task             workflowTask
 	awaitingNextTask int // counts strands
@@ -47,7 +54,7 @@ type run struct {
 }
 
 func newRun(ctx workflow.Context, input Input) *run {
-	r := &run{Input: input, coroutines: workflow.NewWaitGroup(ctx), waiting: map[wait]int{}, heading: heading(ctx, &input)}
+	r := &run{Input: input, coroutines: workflow.NewWaitGroup(ctx), waiting: map[wait]int{}, heading: heading(ctx, &input), path: new(path)}
 	r.stoppable, r.stop = workflow.WithCancel(ctx)
 	r.disconnected, _ = workflow.NewDisconnectedContext(ctx)
 	return r
@@ -72,7 +79,10 @@ func (r *run) driveAll() {
 // firstEffects reads the effects of all lanes with one activity. If that fails, each lane asks for its own.
 func (r *run) firstEffects() []engine.Effect {
 	var effects []engine.Effect
-	request := engine.Request{Generation: r.Generation, Strand: r.First, Seen: r.Seen, BeginEarly: r.beginsEarly()}
+	request := engine.Request{Generation: r.Generation, Strand: r.First, Seen: r.Seen, BeginEarly: r.beginsEarly(), Brief: r.path.bytes > briefAfter}
+	if r.Items {
+		request.Item = new(r.First.Lane)
+	}
 	ctx := localOptions(r.disconnected, name(r.State))
 	if err := workflow.ExecuteLocalActivity(ctx, activities.Effects, request, r.Lanes).Get(r.disconnected, &effects); err != nil {
 		return slices.Repeat([]engine.Effect{{Kind: interp.Run, State: r.State}}, r.Lanes)
@@ -98,9 +108,14 @@ func (r *run) observe(effect engine.Effect) {
 		// This fails only the workflow task, which Temporal offers again until a newer worker takes it.
 		panic(fmt.Sprintf("an effect has format %d, and this worker reads only up to %d", effect.Format, engine.Format))
 	}
-	r.Seen = max(r.Seen, effect.Seen)
+	r.Seen, r.format = max(r.Seen, effect.Seen), effect.Format
+	if i := slices.IndexFunc(effect.Visits, func(v engine.Visit) bool { return v.FailedLane }); i >= 0 {
+		r.failure = &effect.Visits[i]
+		r.failure.State = cmp.Or(r.failure.State, r.Within) // a Map Run fails as a whole
+	}
+	r.path.add(effect)
 	if effect.Kind == interp.Over {
-		r.over, r.ending = true, effect.Ending
+		r.over, r.ending = true, cmp.Or(effect.Ending, r.ending)
 		r.showStatus()
 		r.stop()
 	}
@@ -115,7 +130,7 @@ func (r *run) awaitReplacement(ctx workflow.Context) {
 
 // countEffect stops the run once it is time to continue as new.
 func (r *run) countEffect() {
-	if r.effects++; r.effects >= effectsPerRun || workflow.GetInfo(r.stoppable).GetContinueAsNewSuggested() {
+	if r.effects++; r.effects >= effectsPerRun || r.path.bytes >= bytesPerRun || workflow.GetInfo(r.stoppable).GetContinueAsNewSuggested() {
 		r.continueAsNew = true
 		r.stop()
 	}

@@ -15,6 +15,14 @@ import (
 
 // The texts here are only shown in the Web UI, so changing them cannot break a replay.
 
+// forReplacement is the workflow's own reason, after an operator has terminated a child.
+const forReplacement engine.Reason = "replacement"
+
+const (
+	childNotice = "**A child workflow was terminated, and has been replaced.** To stop the execution, cancel or terminate its top-level workflow."
+	resetNotice = "**This workflow was reset, which repeats nothing.** The execution stands where it stood. To run states again, redrive it."
+)
+
 var awaited = map[engine.Reason]string{
 	engine.ForTimer:    "a timer",
 	engine.ForRetry:    "its next retry",
@@ -31,6 +39,7 @@ var awaited = map[engine.Reason]string{
 	engine.ForItems:    "its items",
 	engine.ForMapRun:   "its Map Run",
 	engine.ForRecovery: "Stepstead to try again after a fault",
+	forReplacement:     "a new child: terminate this workflow to stop it",
 }
 
 // A wait is what a strand waits for, and in which state.
@@ -47,12 +56,7 @@ func (w wait) suffix() string {
 }
 
 // summary names the strand's state, and its item if it is a Map's lane.
-func (s *strand) summary() string {
-	if s.Items {
-		return fmt.Sprintf("%s (item %d)", name(s.effect.State), s.effect.Item)
-	}
-	return name(s.effect.State)
-}
+func (s *strand) summary() string { return name(s.effect.State) + itemSuffix(s.item()) }
 
 func (s *strand) wait() wait { return wait{s.effect.State, s.effect.Waits} }
 
@@ -73,7 +77,11 @@ func (s *strand) beginWait() (endWait func()) {
 func (r *run) showStatus() {
 	var status strings.Builder
 	if e := r.ending; e != nil && e.State != "" {
-		fmt.Fprintf(&status, "- %s in %s\n", endings[e.Status], code(e.State))
+		fmt.Fprintf(&status, "- %s in %s", endings[e.Status], code(e.State))
+		if e.Error != "" {
+			status.WriteString(" with " + code(strings.TrimSuffix(e.Error+": "+e.Cause, ": ")))
+		}
+		status.WriteByte('\n')
 	}
 	for _, wait := range slices.SortedFunc(maps.Keys(r.waiting), func(a, b wait) int {
 		return cmp.Or(cmp.Compare(a.state, b.state), cmp.Compare(a.reason, b.reason))
@@ -84,7 +92,14 @@ func (r *run) showStatus() {
 		}
 		status.WriteByte('\n')
 	}
-	workflow.SetCurrentDetails(r.disconnected, status.String()+r.heading)
+	status.WriteString(r.heading)
+	if r.replacedChild {
+		status.WriteString("\n" + childNotice + "\n")
+	}
+	if info := workflow.GetInfo(r.disconnected); info.OriginalRunID != info.WorkflowExecution.RunID {
+		status.WriteString("\n" + resetNotice + "\n")
+	}
+	workflow.SetCurrentDetails(r.disconnected, status.String()+r.path.String())
 }
 
 var endings = map[interp.Status]string{

@@ -39,6 +39,7 @@ type strand struct {
 	activityDelay time.Duration // zero if the last activity succeeded
 	childDelay    time.Duration // zero if no child of lastFanOut has failed
 	lastFanOut    int64
+	hasChildren   bool
 	polls         int // of the current job
 }
 
@@ -52,6 +53,9 @@ func (s *strand) drive() {
 		if s.inParent && s.mustWait() {
 			s.stop()
 			return
+		}
+		if s.id == interp.Root && s.mustWait() && !s.beginsInParent() {
+			s.index(s.ctx, interp.Running, s.effect.State)
 		}
 		switch s.effect.Kind {
 		case interp.Run:
@@ -71,6 +75,10 @@ func (s *strand) drive() {
 			return
 		}
 		s.countEffect()
+	}
+	// Another lane may have heard first that the fan-out is over, although it was this lane's attempt that failed it.
+	if s.MayFail && !s.inParent && s.stopping() && !s.continueAsNew && s.failure == nil && s.effect.Attempt != 0 && !s.effect.BegunEarly {
+		s.executeLocal(activities.Step)
 	}
 }
 
@@ -132,10 +140,17 @@ func localOptions(ctx workflow.Context, summary string) workflow.Context {
 
 func (s *strand) executeLocal(activity string) {
 	ctx, _ := workflow.NewDisconnectedContext(s.ctx)
-	s.receive(workflow.ExecuteLocalActivity(localOptions(ctx, s.summary()), activity, s.request()))
+	ctx = localOptions(ctx, s.summary())
+	if s.effect.Format < leanFormat {
+		s.receive(workflow.ExecuteLocalActivity(ctx, activity, s.request()))
+	} else {
+		labelled, request := activities.Labelled(activity, s.label(), s.request())
+		s.receive(workflow.ExecuteLocalActivity(ctx, labelled, request))
+	}
 	if s.effect.EndedFromOutside {
 		s.markersAtRisk = historyLength(ctx)
 	}
+	s.showFailedAttempt(ctx)
 }
 
 // executeLong runs an activity that lasts as long as a call or a job. Heartbeats are billed, so it sends none. If its
@@ -172,6 +187,9 @@ func (s *strand) executeRegular(activity string, options workflow.ActivityOption
 			return
 		}
 	}
+	if s.MayFail && !s.MapRun && temporal.IsCanceledError(result.Get(ctx, nil)) {
+		return // with its attempt, for the end of drive
+	}
 	s.receive(result)
 	// The result is old if no worker was running when it arrived. A timer for its After would then fire late, so ask again.
 	if succeeded := s.activityDelay == 0; succeeded && (s.effect.Kind == interp.Sleep || s.effect.Kind == interp.Await) {
@@ -180,14 +198,21 @@ func (s *strand) executeRegular(activity string, options workflow.ActivityOption
 }
 
 func (s *strand) request() engine.Request {
-	return engine.Request{Generation: s.Generation, Strand: s.id, Seen: s.Seen, Attempt: s.effect.Attempt, BeginEarly: s.beginsEarly()}
+	request := engine.Request{
+		Generation: s.Generation, Strand: s.id, Seen: s.Seen, Attempt: s.effect.Attempt, BeginEarly: s.beginsEarly(),
+		Shows: s.effect.Format >= leanFormat, Brief: s.path.bytes > briefAfter, Item: s.item(),
+	}
+	if s.id == interp.Root && s.hasChildren {
+		request.FanOut, request.FanOutState = s.effect.FanOut, s.effect.State
+	}
+	return request
 }
 
 // receive makes an activity's result the strand's next effect. If the
 // activity failed, the strand sleeps and then asks the engine again.
 func (s *strand) receive(result workflow.Future) {
 	var next engine.Effect
-	if err := result.Get(s.ctx, &next); err != nil {
+	if err := result.Get(s.ctx, &next); err != nil && !activities.Details(err, activities.AttemptFailed, &next) {
 		if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == activities.HandOver && !workflow.IsReplaying(s.ctx) {
 			// This fails only the workflow task, and the history keeps nothing of that task.
 			panic("leaving the workflow to another worker: " + failure.Message())

@@ -28,6 +28,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/stepstead/stepstead/activities"
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/engine"
 	"github.com/stepstead/stepstead/internal/store"
@@ -42,8 +43,9 @@ const lanesPerChild = 100
 
 // Input is the workflow's argument. It names the strands to drive.
 type Input struct {
-	// Subject is first, because the Web UI opens on the input.
-	Subject Subject `json:"subject,omitzero"`
+	// Data is the execution's input, or in a child that of the state Within. It is first, because the Web UI opens on it.
+	Data    engine.Excerpt `json:"input,omitzero"`
+	Subject Subject        `json:"subject,omitzero"`
 
 	Generation store.Generation `json:"run"`
 	// RootID is the id of the workflow that drives the top level.
@@ -58,12 +60,16 @@ type Input struct {
 	Items  bool   `json:"items,omitzero"`
 
 	// State labels the first activity in the Web UI.
-	State string `json:"state,omitzero"`
+	State string `json:"runBeginsAt,omitzero"`
 	// Seen is the id of the execution's newest event that earlier runs knew of.
 	Seen int64 `json:"seen,omitzero"`
 	// KeepsMarkers is set for every child, and never read. Without it, a v0.1.0 worker makes other
 	// decisions than this one, so a rolling upgrade or a rollback could leave the child stuck.
 	KeepsMarkers bool `json:"keepsMarkers,omitzero"`
+	// MayFail says that a child's parent expects it to fail if one of its lanes does.
+	MayFail bool `json:"mayFail,omitzero"`
+	// Indexed says that the root keeps its search attributes up to date.
+	Indexed bool `json:"indexed,omitzero"`
 }
 
 // RootID returns the id of the workflow that drives an execution's top level. With names
@@ -107,7 +113,7 @@ func WakeSignal(strand interp.StrandID) string { return "wake " + strand.String(
 const ReplaceSignal = "replace run"
 
 // Execute is the workflow. The root's result is the execution's ending, and it
-// fails if the execution did. A child has no result: its parent asks the engine.
+// fails if the execution did. A child has no result, and fails if one of its lanes did.
 func Execute(ctx workflow.Context, input Input) (*engine.Ending, error) {
 	r := newRun(ctx, input)
 	workflow.Go(r.disconnected, r.awaitReplacement)
@@ -117,6 +123,9 @@ func Execute(ctx workflow.Context, input Input) (*engine.Ending, error) {
 	if ctx.Err() != nil && isRoot {
 		r.abort()
 	}
+	if r.ending != nil && isRoot {
+		r.index(ctx, r.ending.Status, r.ending.State)
+	}
 	// Unread signals can be dropped, since the next run asks for every effect anyway.
 	for _, name := range workflow.GetUnhandledSignalNames(ctx) {
 		drain(workflow.GetSignalChannel(ctx, name))
@@ -124,7 +133,9 @@ func Execute(ctx workflow.Context, input Input) (*engine.Ending, error) {
 
 	switch {
 	case r.over && isRoot:
-		return resultOf(r.ending)
+		return r.result()
+	case r.failure != nil && r.MayFail:
+		return nil, temporal.NewApplicationError(activities.FailureMessage(*r.failure), laneFailed, r.failure)
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case r.continueAsNew && !r.over:
@@ -134,8 +145,11 @@ func Execute(ctx workflow.Context, input Input) (*engine.Ending, error) {
 	}
 }
 
-func resultOf(ending *engine.Ending) (*engine.Ending, error) {
-	switch {
+// laneFailed is the type of a child's error. The error's details are the visit at fault.
+const laneFailed = string(interp.Failed)
+
+func (r *run) result() (*engine.Ending, error) {
+	switch ending := r.ending; {
 	case ending == nil:
 		return nil, temporal.NewApplicationError("The execution has since been redriven or deleted.", "Stepstead.Superseded")
 	case ending.Status == interp.Succeeded:
@@ -144,13 +158,10 @@ func resultOf(ending *engine.Ending) (*engine.Ending, error) {
 		return nil, temporal.NewCanceledError(ending)
 	default:
 		// A failure's type is never encrypted, so the error's name goes in the message.
-		message := cmp.Or(ending.Error, string(ending.Status))
-		if ending.State != "" {
-			message += " in " + ending.State
+		failure := engine.Visit{State: ending.State, Error: cmp.Or(ending.Error, string(ending.Status)), Cause: ending.Cause}
+		if r.failure != nil && r.failure.State == ending.State {
+			failure.Item = r.failure.Item
 		}
-		if ending.Cause != "" {
-			message += ": " + ending.Cause
-		}
-		return nil, temporal.NewApplicationError(message, string(ending.Status))
+		return nil, temporal.NewApplicationError(activities.FailureMessage(failure), string(ending.Status))
 	}
 }

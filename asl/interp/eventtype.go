@@ -129,3 +129,13 @@ func (t EventType) detailsMember() string {
 func (t EventType) TimesOutTask() bool {
 	return t == TaskTimedOut || t == ActivityTimedOut || t == LambdaFunctionTimedOut
 }
+
+// FailsAttempt reports whether the event ends an attempt with an error.
+func (t EventType) FailsAttempt() bool {
+	return t == TaskFailed || t == TaskSubmitFailed || t == ActivityFailed || t == LambdaFunctionFailed || t.TimesOutTask()
+}
+
+// IsOfFanOut reports whether the event is about a Parallel or a Map state as a whole, and does not enter it.
+func (t EventType) IsOfFanOut() bool {
+	return (strings.HasPrefix(string(t), "MapState") || strings.HasPrefix(string(t), "ParallelState")) && !t.EntersState()
+}

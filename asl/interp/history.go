@@ -67,3 +67,9 @@ func failureDetails(failure *asl.Failure) Details {
 	}
 	return Details{Error: failure.Name, Cause: failure.Cause}
 }
+
+// Failure returns the error and the cause in an event's details.
+func (d *Details) Failure() *asl.Failure { return &asl.Failure{Name: d.Error, Cause: d.Cause} }
+
+// NewEvents returns the events that the next [Execution.Flush] will. They are read only.
+func (x *Execution) NewEvents() []Event { return x.journal.events }

@@ -17,7 +17,7 @@ func newDoctorCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	asJSON := addJSONFlag(cmd, "the findings")
-	config.Register(cmd.Flags(), slices.Concat(databaseSettings, temporalSettings, []config.Setting{config.KeyFile})...)
+	config.Register(cmd.Flags(), slices.Concat(databaseSettings, temporalSettings, []config.Setting{config.KeyFile, config.SearchAttributes})...)
 
 	cmd.RunE = withSettings(func(cmd *cobra.Command, _ []string, settings *config.Config) error {
 		report := doctor.Examine(cmd.Context(), settings)

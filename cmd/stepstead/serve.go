@@ -17,7 +17,7 @@ import (
 var (
 	serviceSettings = []config.Setting{
 		config.ConsoleURL, config.MetricsListen, config.MockConfig, config.ExpressConcurrency, config.MaxPayloadSize, config.MaxHistoryEvents,
-		config.Events, config.KeyFile, config.ShutdownGrace, config.LogLevel, config.ExecutionLog,
+		config.Events, config.KeyFile, config.ShutdownGrace, config.LogLevel, config.ExecutionLog, config.SearchAttributes,
 	}
 	apiSettings = []config.Setting{
 		config.Listen, config.AccessKeys, config.InsecureNoAuth, config.Account, config.TLSCertFile, config.TLSKeyFile, config.TemporalUIURL,

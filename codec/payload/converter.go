@@ -135,7 +135,12 @@ func (f failureConverter) ErrorToFailure(err error) (failure *failurepb.Failure)
 				temporal.NewApplicationError("The failure could not be encrypted, and is withheld.", "Stepstead.Withheld"))
 		}
 	}()
-	return f.FailureConverter.ErrorToFailure(err)
+	failure = f.FailureConverter.ErrorToFailure(err)
+	// The Web UI shows the message in clear above the one that it has decoded. The type says more than "Encoded failure".
+	if errorType := failure.GetApplicationFailureInfo().GetType(); errorType != "" && failure.GetEncodedAttributes() != nil {
+		failure.Message = errorType
+	}
+	return failure
 }
 
 // FailureToError works on a copy. The SDK's converter decodes in place, and the

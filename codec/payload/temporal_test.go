@@ -100,7 +100,7 @@ func (r rig) work(keyring *codec.Keyring, options temporalworker.Options, next s
 		w.RegisterActivityWithOptions(next, activity.RegisterOptions{Name: name})
 	}
 	w.RegisterActivityWithOptions(func(context.Context, engine.Request, int) ([]effect, error) {
-		return []effect{{Kind: interp.Idle, Input: marked}}, nil
+		return []effect{{Kind: interp.Idle, Input: markedJSON}}, nil
 	}, activity.RegisterOptions{Name: activities.Effects})
 	if err := w.Start(); err != nil {
 		r.Fatal(err)
@@ -153,12 +153,14 @@ func (r rig) wantSuccess(run client.WorkflowRun) {
 	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Minute)
 	defer cancel()
 	var ending engine.Ending
-	if err := run.Get(ctx, &ending); err != nil || ending.Output != marked {
+	if err := run.Get(ctx, &ending); err != nil || ending.Output != markedJSON {
 		r.Fatalf("ended with %+v, %v", ending, err)
 	}
 }
 
-var success = effect{Kind: interp.Over, Ending: &engine.Ending{Status: interp.Succeeded, Output: marked}}
+const markedJSON = `"` + marked + `"`
+
+var success = effect{Kind: interp.Over, Ending: &engine.Ending{Status: interp.Succeeded, Output: markedJSON}}
 
 // inTurn returns a script that gives the effects, and then the last for ever. A zero effect is an error.
 func inTurn(effects ...effect) script {
@@ -174,10 +176,10 @@ func inTurn(effects ...effect) script {
 }
 
 func nothingIsInClear(r rig) {
-	slowCall := effect{Kind: interp.Call, Slow: true, State: "Charge", Input: marked}
+	slowCall := effect{Kind: interp.Call, Slow: true, State: "Charge", Input: markedJSON}
 	effects := slices.Concat(
 		[]effect{{}, slowCall, {}, slowCall, {Kind: interp.FanOut, FanOut: 1, Lanes: 1, State: "Each"}},
-		slices.Repeat([]effect{{Kind: interp.Run, State: "Loop", Input: marked}}, 1000), // so that it continues as new
+		slices.Repeat([]effect{{Kind: interp.Run, State: "Loop", Input: markedJSON}}, 1000), // so that it continues as new
 		[]effect{{Kind: interp.Over, Ending: &engine.Ending{Status: interp.Failed, Error: marked + "Error", Cause: marked}}},
 	)
 	keyring := codectest.Keyring(r)

@@ -31,7 +31,8 @@ func (e *execution) awaitStatus(workflowID string, lines ...string) {
 			check(e.t, answer.Get(&metadata))
 		}
 		got = metadata.GetCurrentDetails()
-		return got == "- "+strings.Join(lines, "\n- ")+"\n"
+		list, _, _ := strings.Cut(got+"\n", "\n\n")
+		return list == "- "+strings.Join(lines, "\n- ")
 	})
 }
 
@@ -93,7 +94,7 @@ func TestTheWebUINamesStatesAndShowsTheFailure(t *testing.T) {
 	if failure.GetMessage() != "OutOfStock in Refuse: No kettles." || failure.GetApplicationFailureInfo().GetType() != "FAILED" {
 		t.Errorf("the workflow's failure is %v", failure)
 	}
-	e.awaitStatus(e.workflowID(), "Failed in `Refuse`")
+	e.awaitStatus(e.workflowID(), "Failed in `Refuse` with `OutOfStock: No kettles.`")
 }
 
 func TestTheWebUISaysWhatEachStateWaitsFor(t *testing.T) {
@@ -150,7 +151,7 @@ func callsShown(runs []run) map[string]int {
 		if details := event.GetMarkerRecordedEventAttributes().GetDetails(); details != nil {
 			kind, _ = value.Member[string](value.MustParse(string(details["data"].GetPayloads()[0].GetData())), "ActivityType")
 		}
-		if kind == activities.Call {
+		if activities.Unlabelled(kind) == activities.Call {
 			shown[string(event.GetUserMetadata().GetSummary().GetData())]++
 		}
 	}

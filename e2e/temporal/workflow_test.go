@@ -164,7 +164,7 @@ func TestAStepBesideAWaitingLaneIsRecordedBeforeItsRunCloses(t *testing.T) {
 		"Soon":{"Type":"Wait","Seconds":2,"Next":"Refuse"},"Refuse":{"Type":"Fail","Error":"Refused"}}}`), `{}`)
 	e.wantEnd(interp.Failed, "Refused")
 	child := e.replayAndKeep()[1]
-	closingTask := child[len(child)-1].GetWorkflowExecutionCompletedEventAttributes().GetWorkflowTaskCompletedEventId()
+	closingTask := child[len(child)-1].GetWorkflowExecutionFailedEventAttributes().GetWorkflowTaskCompletedEventId()
 	if closingTask == 0 || child[closingTask:].count(enumspb.EVENT_TYPE_MARKER_RECORDED) > 0 {
 		t.Errorf("the child closed as %s, in the task of a local activity", child.last())
 	}

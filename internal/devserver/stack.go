@@ -97,9 +97,16 @@ func (s *Stack) start(ctx context.Context, options StackOptions) (err error) {
 	s.onClose(s.Temporal.Close)
 	settings.TemporalUIURL = cmp.Or(settings.TemporalUIURL, s.Temporal.UIURL())
 
+	connection := client.Options{HostPort: s.Temporal.Address(), Namespace: s.Temporal.Namespace(), Logger: worker.SDKLogger(temporalLogger)}
+	if settings.SearchAttributes {
+		if err := worker.RegisterSearchAttributes(ctx, connection); err != nil {
+			return fmt.Errorf("register the search attributes: %w", err)
+		}
+	}
+
 	s.Service, err = service.Start(ctx, service.Options{
 		Role: service.Dev, Config: &settings, Caller: options.Caller, Now: options.Now, Logger: options.Logger,
-		Temporal: client.Options{HostPort: s.Temporal.Address(), Namespace: s.Temporal.Namespace(), Logger: worker.SDKLogger(temporalLogger)},
+		Temporal: connection,
 		Database: filepath.Join(settings.DataDir, StoreFile), Throwaway: options.Throwaway,
 	})
 	if err != nil {

@@ -161,7 +161,7 @@ func (o *Outbox) deliver(ctx context.Context, m store.Message) error {
 	}
 	switch m.Kind {
 	case store.StartWorkflow:
-		return o.Runtime.Start(ctx, m.Workflow)
+		return o.Runtime.Start(ctx, o.Engine.withInput(ctx, m.Workflow))
 	case store.WakeStrand:
 		return o.Runtime.Wake(ctx, m.Workflow, m.Strand)
 	case store.CancelJob:

@@ -32,7 +32,17 @@ type MapRunDriver interface {
 // Over once that has closed, and otherwise Await. Like a call, the work belongs
 // to the process and not to the request.
 func (w *Worker) Distribute(ctx context.Context, request Request, heartbeat func()) (Effect, error) {
-	request.Strand = interp.Root // to learn whether the execution is still open, and not behind
+	effect, err := w.driveMapRun(ctx, request, heartbeat)
+	if err == nil && effect.Kind == interp.Over {
+		if mapRun, err := w.engine.store.Read(ctx).MapRunOf(request.Generation.ExecutionID, request.Attempt); err == nil && mapRun.Status == interp.Failed {
+			effect.Visits = []Visit{{FailedLane: true}}
+		}
+	}
+	return effect, err
+}
+
+func (w *Worker) driveMapRun(ctx context.Context, request Request, heartbeat func()) (Effect, error) {
+	request.Strand, request.Shows = interp.Root, false // to learn whether the execution is still open, and not behind
 	if effect, err := w.step(ctx, request, func(*execution) {}); err != nil || effect.Kind == interp.Over {
 		return Effect{Format: Format, Kind: interp.Over}, err
 	}

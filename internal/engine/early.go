@@ -17,6 +17,9 @@ func (w *Worker) beginEarly(request Request, next Effect) Effect {
 		return next
 	}
 	request.Attempt, request.Seen = next.Attempt, next.Seen
+	if request.Item != nil {
+		request.Item = new(next.Item)
+	}
 	if op, err := w.operations.join(request, w.call); err == nil {
 		w.begunEarly.Add(request.operationKey(), op)
 		next.BegunEarly = true

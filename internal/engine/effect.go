@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"strings"
 	"time"
 
 	"github.com/stepstead/stepstead/asl/interp"
@@ -10,12 +9,12 @@ import (
 // Format is the version of the effects that this release writes. A workflow leaves a newer one for another worker.
 const Format = 3
 
-// previewBytes is how much of an execution's data the runtime's history shows.
-const previewBytes = 200
-
 // An Effect is an [interp.Effect] as the runtime records it. It is small whatever
 // the size of the data, and is all that a replay needs.
 type Effect struct {
+	// Visits are the states that led to this effect. They are first, for readers of the Web UI.
+	Visits []Visit `json:"states,omitzero"`
+
 	Format int               `json:"format"`
 	Kind   interp.EffectKind `json:"kind"`
 	State  string            `json:"state,omitzero"`
@@ -23,9 +22,9 @@ type Effect struct {
 	Waits Reason `json:"waits,omitzero"`
 	// Item is the index of the Map item that the strand is working on.
 	Item int `json:"item,omitzero"`
-	// Input is the start of the state's input, for the Web UI.
-	Input string `json:"input,omitzero"`
-	Seen  int64  `json:"seen,omitzero"`
+	// Input is the state's input, for the Web UI. Releases that read "input" and "output" take them for strings.
+	Input Excerpt `json:"stateInput,omitzero"`
+	Seen  int64   `json:"seen,omitzero"`
 	// After is how long from now to step again in any case. It is not a time, so
 	// that the worker's clock and the runtime's need not agree.
 	After time.Duration `json:"after,omitzero"`
@@ -50,23 +49,47 @@ type Effect struct {
 type Ending struct {
 	Status interp.Status `json:"status"`
 	State  string        `json:"state,omitzero"` // that it failed in
-	Output string        `json:"output,omitzero"`
+	Output Excerpt       `json:"result,omitzero"`
 	Error  string        `json:"error,omitzero"`
 	Cause  string        `json:"cause,omitzero"`
+}
+
+// ShownBytes returns the size of what the effect holds only for people to read.
+func (e *Effect) ShownBytes() int {
+	const overhead = 64 // of a visit's keys and flags
+	bytes := len(e.Input)
+	for i := range e.Visits {
+		bytes += overhead + e.Visits[i].bytes()
+	}
+	return bytes
+}
+
+// FailedAttempt returns the first visit in which an attempt failed.
+func (e *Effect) FailedAttempt() (_ Visit, found bool) {
+	for _, visit := range e.Visits {
+		if visit.AttemptFailed {
+			return visit, true
+		}
+	}
+	return Visit{}, false
 }
 
 func (e *Effect) is(kind interp.EffectKind, attempt int64) bool {
 	return e.Kind == kind && e.Attempt == attempt
 }
 
-func (w *Worker) effectOf(x *execution, strand interp.StrandID) Effect {
+func (w *Worker) effectOf(x *execution, request Request) Effect {
+	strand, inputBytes := request.Strand, excerptBytes
+	if request.Brief {
+		inputBytes = briefBytes
+	}
 	current, revision := x.Effect(strand), x.record.Revision
 	effect := Effect{Format: Format, Kind: current.Kind, Item: current.Item, Seen: x.LastEventID(), FanOut: current.FanOut, Lanes: current.Lanes}
 	if x.standing.Queued && x.Ending() == nil {
 		return Effect{Format: Format, Kind: interp.Await, Waits: ForCap, Seen: effect.Seen, After: x.Deadline.Sub(x.World.Now())}
 	}
 	if current.State != nil {
-		effect.State, effect.Input, effect.After = current.State.Name, preview(x.Input(strand)), current.Until.Sub(x.World.Now())
+		effect.State, effect.Input, effect.After = current.State.Name, excerpt(x.Input(strand), inputBytes), current.Until.Sub(x.World.Now())
 		effect.Waits = reasonOf(current)
 	}
 	// A job's result is of no use after the execution's own timeout, so polls come faster as a deadline nears.
@@ -87,11 +110,11 @@ func (w *Worker) effectOf(x *execution, strand interp.StrandID) Effect {
 	if end := x.Ending(); end != nil {
 		effect.Ending = &Ending{Status: end.Status, State: end.State}
 		if end.Output != nil {
-			effect.Ending.Output = preview(end.Output.Text())
+			effect.Ending.Output = excerpt(end.Output.Text(), excerptBytes)
 		}
 		if end.Failure != nil {
 			name, cause := end.Failure.Parts()
-			effect.Ending.Error, effect.Ending.Cause = name, preview(cause)
+			effect.Ending.Error, effect.Ending.Cause = name, shorten(cause, causeBytes)
 		}
 	}
 	// The runtime's copy is sealed with the installation's key, and would outlive the machine's own.
@@ -101,11 +124,4 @@ func (w *Worker) effectOf(x *execution, strand interp.StrandID) Effect {
 		}
 	}
 	return effect
-}
-
-func preview(text string) string {
-	if len(text) <= previewBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:previewBytes], "") + "…"
 }

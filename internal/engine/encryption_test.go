@@ -36,7 +36,11 @@ func TestAReplyOutwaitsAKeyServiceAndIsNotShownToTemporal(t *testing.T) {
 	}
 
 	f.keys.Restore("alias/own")
-	f.wantEnding(<-result, engine.Ending{Status: interp.Succeeded})
+	last := <-result
+	f.wantEnding(last, engine.Ending{Status: interp.Succeeded})
+	if len(last.Visits) != 1 || last.Visits[0] != (engine.Visit{State: last.Visits[0].State, Exited: true}) {
+		t.Errorf("the last effect shows %+v", last.Visits)
+	}
 	if got := f.Describe(e.ARN).Output; got != `"paid"` {
 		t.Errorf("the output is %s", got)
 	}

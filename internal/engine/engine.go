@@ -64,6 +64,10 @@ type WorkflowStatus struct {
 	Missing bool
 	// Closed says that it has ended, and Terminated that an operator ended it.
 	Closed, Terminated bool
+	// Reason is what the operator gave for terminating it.
+	Reason string
+	// Cancelled says that an operator has asked for an open workflow to be cancelled.
+	Cancelled bool
 	// Busy says that the workflow has work pending, and so will soon ask for its effects anyway.
 	Busy bool
 	// WhyStuck says what keeps an open workflow from moving.

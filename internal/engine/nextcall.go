@@ -22,7 +22,7 @@ func (w *Worker) claimNext(x *execution, at *attempt) {
 	isFree := current.Kind == interp.Call && current.Attempt.Owner == "" && current.Attempt.Queue == ""
 	if at.next == nil {
 		endedQuickly := at.Strand == interp.Root && at.op.asked.Load() && at.queue == ""
-		if !isFree || !endedQuickly || isClosed(w.operations.draining) || w.effectOf(x, at.Strand).Slow {
+		if !isFree || !endedQuickly || isClosed(w.operations.draining) || w.effectOf(x, at.Request).Slow {
 			return
 		}
 		at.next = &nextCall{attempt{Request: at.Request, nonce: newOwner(w.WorkerID)}, w.engine.store.Subscribe(at.Generation.ExecutionID)}

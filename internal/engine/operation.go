@@ -90,7 +90,7 @@ func (op *operation) wait(ctx context.Context, limit time.Duration) (effect Effe
 	if isClosed(op.finished) {
 		return op.effect, true, op.err
 	}
-	return Effect{Format: Format, Kind: interp.Run, Seen: op.request.Seen}, isClosed(op.detached), nil
+	return Effect{Format: Format, Kind: interp.Run, Seen: op.request.Seen, Attempt: op.request.Attempt}, isClosed(op.detached), nil
 }
 
 type operationKey struct {

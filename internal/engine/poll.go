@@ -77,7 +77,7 @@ func (w *Worker) pollOnce(ctx context.Context, request Request) (_ Effect, pause
 			x.Enqueue(request.attemptID(), "")
 		}
 		if x.JobPolled(request.attemptID(), began); x.Effect(request.Strand).Kind == interp.Watch {
-			pause = min(task.PollIntervalAt(began.Sub(job.StartedAt)), w.effectOf(x, request.Strand).After)
+			pause = min(task.PollIntervalAt(began.Sub(job.StartedAt)), w.effectOf(x, request).After)
 			x.setDue(request.Strand, x.World.Now().Add(pause))
 		}
 	})

@@ -162,13 +162,16 @@ func (r *Reconciler) check(ctx context.Context, workflow store.Workflow) (Workfl
 	case status.Missing:
 		// That a held execution's workflow is missing is evidence, which a new workflow would hide.
 		if err = refuseHeld(r.engine.store.Read(ctx), workflow.Generation.ExecutionID); err == nil {
-			err = r.runtime.Start(ctx, workflow)
+			err = r.runtime.Start(ctx, r.engine.withInput(ctx, workflow))
 		}
+	case status.Cancelled:
+		// The workflow does this too, but only once its present task has ended.
+		err = r.engine.step(ctx, workflow.Generation, 0, func(x *execution) { x.Stop(closedByOperator("cancelled", "")) })
 	case status.Closed:
 		// If the workflow closed in good order since it was listed, so has the execution, and this does nothing.
 		err = r.engine.step(ctx, workflow.Generation, 0, func(x *execution) {
 			if status.Terminated {
-				x.Stop(closedByOperator("terminated"))
+				x.Stop(closedByOperator("terminated", status.Reason))
 			} else {
 				// A workflow closes by itself only after its execution, so a restore has opened that again.
 				x.failRestored(WorkflowHasClosed)
@@ -184,6 +187,10 @@ func (r *Reconciler) check(ctx context.Context, workflow store.Workflow) (Workfl
 }
 
 // closedByOperator is the failure of an execution whose workflow was ended from outside.
-func closedByOperator(how string) *asl.Failure {
-	return asl.NewFailure("Stepstead.WorkflowClosed", fmt.Sprintf("The execution's workflow was %s in Temporal.", how))
+func closedByOperator(how, reason string) *asl.Failure {
+	cause := fmt.Sprintf("The execution's workflow was %s in Temporal.", how)
+	if reason != "" {
+		cause += " Reason: " + shorten(reason, causeBytes)
+	}
+	return asl.NewFailure("Stepstead.WorkflowClosed", cause)
 }

@@ -130,11 +130,34 @@ func (e *Engine) begin(tx *store.Tx, record *store.Execution) (*execution, error
 // startWorkflow has the next save ask for the workflow of the execution's present generation.
 func (x *execution) startWorkflow() {
 	m := newMessage(store.StartWorkflow, x.workflow())
-	m.Child = x.record.Origin.Child
+	m.Child, m.Input = x.record.Origin.Child, shownInput(x.record)
 	if state := x.Effect(interp.Root).State; state != nil {
 		m.State = state.Name
 	}
 	x.messages = append(x.messages, m)
+}
+
+// shownInput returns what an execution's workflow shows of its input.
+func shownInput(record *store.Execution) string {
+	if record.Revision.HasOwnKey() {
+		return `"… not shown, since the machine has its own key"`
+	}
+	return string(excerpt(record.Input, excerptBytes))
+}
+
+// withInput adds the input, which only a fresh message has, if that can be read.
+func (e *Engine) withInput(ctx context.Context, workflow store.Workflow) store.Workflow {
+	if workflow.Input != "" {
+		return workflow
+	}
+	record, err := e.store.ExecutionMetadata(ctx, workflow.ARN)
+	if err == nil && !record.Revision.HasOwnKey() {
+		record, err = e.store.Execution(ctx, workflow.ARN)
+	}
+	if err == nil && record.ExecutionID == workflow.Generation.ExecutionID {
+		workflow.Input = shownInput(record)
+	}
+	return workflow
 }
 
 // repeatedStart returns the start time of the execution that holds a record's name, if the record only repeats it.

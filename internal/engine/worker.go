@@ -72,6 +72,24 @@ type Request struct {
 	Attempt int64 `json:"attempt,omitzero"`
 	// BeginEarly lets Effects or CallQuickly begin the quick call that comes next. The runtime must then ask for that call.
 	BeginEarly bool `json:"launch,omitzero"`
+
+	// Shows says that the workflow knows of [Visit], and so wants those of steps that it missed.
+	Shows bool `json:"shows,omitzero"`
+	// Item is the index of the strand's item, if it is a Map's lane.
+	Item *int `json:"item,omitzero"`
+	// Brief asks for less of the execution's data.
+	Brief bool `json:"brief,omitzero"`
+	// FanOut and FanOutState name the fan-out or the Map Run that the top level has waited for in a child workflow.
+	FanOut      int64  `json:"fanOut,omitzero"`
+	FanOutState string `json:"fanOutState,omitzero"`
+}
+
+// missed reports whether what the request waits for has ended without it.
+func (r Request) missed(current interp.Effect) bool {
+	if r.Attempt != 0 {
+		return r.Shows && (current.Attempt == nil || current.Attempt.ID != r.Attempt)
+	}
+	return r.FanOut != 0 && current.FanOut != r.FanOut && (current.MapRun == nil || current.MapRun.ID != r.FanOut)
 }
 
 func (r Request) attemptID() interp.AttemptID {
@@ -94,7 +112,7 @@ func (w *Worker) Effects(ctx context.Context, request Request, lanes int) ([]Eff
 	effects := make([]Effect, lanes)
 	first, err := w.step(ctx, request, func(x *execution) {
 		for i := 1; i < lanes; i++ {
-			effects[i] = w.effectOf(x, lane(i).Strand)
+			effects[i] = w.effectOf(x, lane(i))
 		}
 	})
 	if effects[0] = first; err != nil || first.Kind == interp.Over {
@@ -108,19 +126,22 @@ func (w *Worker) Effects(ctx context.Context, request Request, lanes int) ([]Eff
 
 // Abort stops an execution whose workflow an operator has cancelled.
 func (w *Worker) Abort(ctx context.Context, request Request) (Effect, error) {
-	effect, err := w.step(ctx, request, func(x *execution) { x.Stop(closedByOperator("cancelled")) })
+	effect, err := w.step(ctx, request, func(x *execution) { x.Stop(closedByOperator("cancelled", "")) })
 	return w.overIfGone(ctx, request, effect, err)
 }
 
 // step commits a step and returns the strand's effect.
 func (w *Worker) step(ctx context.Context, request Request, do func(*execution)) (effect Effect, err error) {
 	arn := zap.Skip() // until the store has been read
+	var seen sighting
 	err = w.commit(ctx, request.Generation, request.Seen, func(x *execution) {
 		arn = zap.String("execution", x.Info().ARN)
-		do(x)
-		effect = w.effectOf(x, request.Strand)
+		seen = sight(x, request, do)
+		effect = w.effectOf(x, request)
 	})
 	switch {
+	case err == nil:
+		w.addVisits(ctx, request, seen, &effect)
 	case errors.Is(err, ErrSuperseded):
 		return Effect{Format: Format, Kind: interp.Over}, nil
 	case errors.Is(err, store.ErrNotFound):

@@ -70,7 +70,7 @@ func (s *Service) openStore(ctx context.Context) (err error) {
 func (s *Service) connect(ctx context.Context) (err error) {
 	options := s.options.Temporal
 	payload.Configure(&options, s.Keyring)
-	options.MetricsHandler = s.telemetry.Temporal()
+	options.MetricsHandler = worker.WithoutLabels(s.telemetry.Temporal())
 	if s.Temporal, err = s.dial(ctx, options); err != nil {
 		return err
 	}
@@ -119,6 +119,7 @@ func (s *Service) startOutbox(ctx context.Context) error {
 		MaxRunning: settings.ExpressConcurrency, Grace: settings.ShutdownGrace, OnEvents: s.logEvents, Logger: logger,
 	})
 	s.runtime = &worker.Runtime{Client: s.Temporal, Installation: s.Store.Installation(), Eager: s.options.Role != API && !s.build.Versioned()}
+	s.runtime.SearchAttributes = settings.SearchAttributes
 	s.runtime.LinkToConsole(settings.ConsoleURL)
 	if s.options.Role != API {
 		mapRuns := maprun.New(maprun.Options{

@@ -38,6 +38,8 @@ type Workflow struct {
 	Revision string   `json:"revision,omitzero"`
 	Through  string   `json:"through,omitzero"` // the ARN of an alias or a version
 	Child    *Lineage `json:"child,omitzero"`
+	// Input is an excerpt of the execution's, as JSON. It is users' data, so the outbox does not store it.
+	Input string `json:"-"`
 }
 
 // A Message is something to be done outside the store. It is committed with the

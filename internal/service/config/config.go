@@ -57,6 +57,7 @@ type Config struct {
 	TemporalAPIKeyFile string `koanf:"temporal-api-key-file"`
 	TemporalUIURL      string `koanf:"temporal-ui-url"`
 	ConsoleURL         string `koanf:"console-url"`
+	SearchAttributes   bool   `koanf:"search-attributes"`
 	DeploymentName     string `koanf:"deployment-name"`
 	BuildID            string `koanf:"build-id"`
 
@@ -114,6 +115,7 @@ const (
 	TemporalAPIKeyFile  Setting = "temporal-api-key-file"
 	TemporalUIURL       Setting = "temporal-ui-url"
 	ConsoleURL          Setting = "console-url"
+	SearchAttributes    Setting = "search-attributes"
 	DeploymentName      Setting = "deployment-name"
 	BuildID             Setting = "build-id"
 	Account             Setting = "account"
@@ -156,6 +158,7 @@ var settings = map[Setting]struct {
 	TemporalAPIKeyFile:  {usage: "`file` that holds Temporal's API key, read for each request", isPath: true},
 	TemporalUIURL:       {usage: "`URL` of Temporal's Web UI, for the console to link to"},
 	ConsoleURL:          {usage: "`URL` of the console as people open it, for Temporal's Web UI to link to"},
+	SearchAttributes:    {initial: "false", usage: "give workflows Temporal search attributes for their machine, status and state", isSwitch: true},
 	DeploymentName:      {usage: "`name` of the Temporal Worker Deployment; with build-id, it turns versioning on"},
 	BuildID:             {usage: "`id` of this build in the Worker Deployment"},
 	Account:             {initial: "123456789012", usage: "AWS account `id` of callers that have no access key"},

@@ -46,6 +46,7 @@ func Examine(ctx context.Context, settings *config.Config) (report Report) {
 		{"restarts", e.checkRestarts},
 		{"namespace", e.checkNamespace},
 		{"retention", e.checkRetention},
+		{"attributes", e.checkSearchAttributes},
 		{"workers", e.checkWorkers},
 		{"tracing", e.checkTracing},
 		{"settings", e.checkSettings},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -18,12 +19,8 @@ import (
 	"github.com/stepstead/stepstead/worker"
 )
 
-const (
-	// minRetention is how long Temporal must remember a call to a function on a task queue, so that it runs only once.
-	minRetention = 24 * time.Hour
-	// A poll lasts a minute. Temporal still lists a poller for five minutes after it has stopped.
-	pollerTimeout = 2 * time.Minute
-)
+// minRetention is how long Temporal must remember a call to a function on a task queue, so that it runs only once.
+const minRetention = 24 * time.Hour
 
 func (e *examination) checkNamespace(ctx context.Context) Finding {
 	options, err := worker.LoadConnection(e.settings.TemporalAPIKeyFile, zap.NewNop())
@@ -71,6 +68,19 @@ func (e *examination) checkRetention(context.Context) Finding {
 	return passed("%s", detail)
 }
 
+func (e *examination) checkSearchAttributes(ctx context.Context) Finding {
+	if !e.settings.SearchAttributes {
+		return skipped("search-attributes is off")
+	} else if e.namespace == nil {
+		return skipped("needs the namespace")
+	}
+	names := strings.Join(worker.SearchAttributes, ", ")
+	if err := worker.CheckSearchAttributes(ctx, e.temporal); err != nil {
+		return failed(err, "Add the search attributes "+names+" to the namespace, with the type Keyword. Until then workflows go without.")
+	}
+	return passed("the namespace has %s", names)
+}
+
 func (e *examination) checkWorkers(ctx context.Context) Finding {
 	if e.namespace == nil || e.installation == "" {
 		return skipped("needs the store and the namespace")
@@ -80,9 +90,7 @@ func (e *examination) checkWorkers(ctx context.Context) Finding {
 	if err != nil {
 		return failed(err, "Give credentials that may describe the namespace's task queues.")
 	}
-	pollers := slices.DeleteFunc(description.GetPollers(), func(p *taskqueuepb.PollerInfo) bool {
-		return time.Since(p.GetLastAccessTime().AsTime()) > pollerTimeout
-	})
+	pollers := worker.RecentPollers(description)
 	if len(pollers) == 0 {
 		return failed(fmt.Errorf("no worker polls the task queue %s", queue), "Start `stepstead worker` on this database and this namespace.")
 	}
