@@ -21,7 +21,7 @@ func newExecutionsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "executions",
 		Short: "Find executions by time, error, state, name or data",
-		Long:  "List executions, newest first, with the states that each is in or failed in, and its error.\n" + clientHelp,
+		Long:  "List executions, the last to have started or ended first, with the states that each is in or failed in, and its error.\n" + clientHelp,
 		Args:  cobra.NoArgs,
 	}
 	var query wire.FindExecutionsInput

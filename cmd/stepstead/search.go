@@ -21,7 +21,7 @@ func addSearchFlags(cmd *cobra.Command) func() (wire.Search, error) {
 	flags.StringVar(&s.Status, "status", "", "one of "+strings.Join(statuses, ", "))
 	since := flags.String("since", "", "last started, redriven or closed since an age, as in 2h or 7d, or a time, as in '2027-01-04 09:30'")
 	until := flags.String("until", "", "last started, redriven or closed before an age or a time")
-	flags.StringVar(&s.Error, "error", "", "the error that the execution ended with, or that it first caught")
+	flags.StringVar(&s.Error, "error", "", "the error that the execution ended with, or that it first caught before it failed")
 	flags.StringVar(&s.State, "state", "", "a state that the execution is in, or failed in")
 	flags.StringVar(&s.Name, "name", "", "the execution's whole name")
 	flags.StringVar(&s.NameContains, "name-contains", "", "a part of the execution's name")

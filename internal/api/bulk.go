@@ -25,6 +25,8 @@ const (
 	maxBulkActions, maxBulkItems = 1000, 100_000
 	// A count must be confirmed within countLife. An action that has ended is kept for reportLife.
 	countLife, reportLife = time.Hour, 7 * 24 * time.Hour
+	// bulkIDLength is that of an id's random end.
+	bulkIDLength = 12
 )
 
 // A bulkAction is what is stored of one.
@@ -43,7 +45,7 @@ type bulkAction struct {
 	Confirmed bool `json:"confirmed,omitzero"`
 	// Position is how far the count has come.
 	Position store.Position `json:"position,omitzero"`
-	// Turns counts those that have been saved, and Stalls the latest of them that met a fault.
+	// Turns counts the turns that have been saved, and Stalls how many in a row have met a temporary fault.
 	Turns  int `json:"turns"`
 	Stalls int `json:"stalls,omitzero"`
 }
@@ -85,12 +87,17 @@ func bulkActionShape(more ...*model.Member) *model.Shape {
 	return &model.Shape{Kind: model.Structure, Members: append(more, &model.Member{Name: "bulkActionId", Shape: shapeNamed("Arn"), Required: true})}
 }
 
-// The id of an action on one machine begins with that machine's name, so that a policy can be checked before the action is read.
+// searchedMachine returns false for a search of all machines.
+func (s scope) searchedMachine(in wire.Search) (machine arn.ARN, ofOne bool) {
+	return arn.Of(cmp.Or(in.MapRunARN, s.machineARN(in.Machine))).Machine(), in.Machine != "" || in.MapRunARN != ""
+}
+
+// bulkPrefix begins the id of an action on one machine with that machine's name, so that a policy can be checked before the action is read.
 func (s scope) bulkPrefix(in wire.Search) string {
-	if in.Machine == "" && in.MapRunARN == "" {
-		return ""
+	if machine, ofOne := s.searchedMachine(in); ofOne {
+		return machine.Name() + ":"
 	}
-	return arn.Of(cmp.Or(in.MapRunARN, s.machineARN(in.Machine))).Machine().Name() + ":"
+	return ""
 }
 
 func (s scope) aboutBulkAction(id string) requirement {
@@ -155,12 +162,8 @@ func (c *call) createBulkAction(ctx context.Context, in wire.CreateBulkActionInp
 	if _, err := creator.bulkQuery(ctx, &a); err != nil { // to refuse now what the count would
 		return out, err
 	}
-	if in.Action == wire.BulkRedrive && in.Revision != "" {
-		revision, err := c.revisionNamed(ctx, arn.Of(c.machineARN(in.Search.Machine)).Machine(), in.Revision)
-		if err != nil {
-			return out, err
-		}
-		a.Revision = revision.ID
+	if a.Revision, err = c.bulkRevision(ctx, in); err != nil {
+		return out, err
 	}
 	err = c.store.Write(ctx, func(tx *store.Tx) error {
 		tx.AfterCommit(c.wakeBulkActions)
@@ -173,8 +176,21 @@ func (c *call) createBulkAction(ctx context.Context, in wire.CreateBulkActionInp
 	return a.BulkAction, err
 }
 
-// bulkIDLength is that of an id's random end.
-const bulkIDLength = 12
+// bulkRevision checks the revision of an action on one machine. It returns a redrive's as an id, so that a later update does not change it.
+func (c *call) bulkRevision(ctx context.Context, in wire.CreateBulkActionInput) (string, error) {
+	machine, ofOne := c.searchedMachine(in.Search)
+	switch {
+	case in.Revision == "" || !ofOne:
+		return in.Revision, nil
+	case in.Action == wire.BulkRerun:
+		return in.Revision, c.checkExists(ctx, withRevision(machine, in.Revision))
+	}
+	revision, err := c.revisionNamed(ctx, machine, in.Revision)
+	if err != nil {
+		return "", err
+	}
+	return revision.ID, nil
+}
 
 // ownBulkAction returns an action only if it is in the call's scope.
 func (c *call) ownBulkAction(id string, read func(string) (store.BulkAction, error)) (bulkAction, error) {

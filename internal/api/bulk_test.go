@@ -194,6 +194,22 @@ func TestABulkActionHasItsCreatorsPresentRights(t *testing.T) {
 	wantRefusal(t, failure(wire.CancelBulkAction.Call(t.Context(), signer{s, stranger}, wire.BulkActionInput{ID: second.ID})), "ResourceNotFound", "")
 }
 
+func TestTheCountOfARerunKnowsWhatCannotBeStarted(t *testing.T) {
+	oncall := apitest.Key{ID: "oncall", Statements: apitest.AllowAll + "," + statements("Deny", "states:StartExecution "+ordersARN)}
+	s, _ := newGuardedService(t, oncall)
+	s.runBulkActions()
+	s.run(s.create("orders", misreads), "order")
+	s.run(s.create("refunds", misreads), "refund")
+	a := count(t, signer{s, oncall}, wire.CreateBulkActionInput{Action: wire.BulkRerun})
+	wantReport(t, a, "COUNTED 0+1/2", map[string]string{"order": "states:StartExecution"})
+	wantReport(t, confirm(t, signer{s, oncall}, a), "DONE 1+1/2", map[string]string{"order": "states:StartExecution"})
+
+	for _, revision := range []string{"7", "live"} {
+		in := wire.CreateBulkActionInput{Action: wire.BulkRerun, Search: wire.Search{Machine: "refunds"}, Revision: revision}
+		wantRefusal(t, failure(wire.CreateBulkAction.Call(t.Context(), signer{s, oncall}, in)), "StateMachineDoesNotExist", "refunds:"+revision)
+	}
+}
+
 func TestABulkActionKeepsItsRateOnTwoServersAndCanBeCancelled(t *testing.T) {
 	s := newService(t)
 	s.runBulkActions()

@@ -47,7 +47,7 @@ func (c *call) count(ctx context.Context, t *turn) error {
 		}
 		items = append(items, store.BulkItem{
 			Ordinal: int64(a.Total + len(items) + 1), ARN: found.ARN, ExecutionID: counted.ExecutionID, Redrives: counted.Redrives,
-			Reason: c.whySkip(ctx, a, found),
+			Reason: c.whySkip(ctx, a, found, counted),
 		})
 		return len(items) < countedPerTurn, err
 	})
@@ -71,7 +71,8 @@ func (c *call) count(ctx context.Context, t *turn) error {
 }
 
 // whySkip returns a reason that is known at the count, so that the caller hears of it before confirming.
-func (c *call) whySkip(ctx context.Context, a *bulkAction, found search.Found) string {
+// Starter is the execution itself, or a child's parent.
+func (c *call) whySkip(ctx context.Context, a *bulkAction, found search.Found, starter store.ExecutionSummary) string {
 	if found.MapRun == nil && arn.Of(found.ARN).Kind() != arn.Execution {
 		return "It is an Express execution"
 	}
@@ -80,7 +81,7 @@ func (c *call) whySkip(ctx context.Context, a *bulkAction, found search.Found) s
 	case wire.BulkStop:
 		denial = c.denial("StopExecution", found.ARN)
 	case wire.BulkRerun:
-		denial = c.denial("DescribeExecution", found.ARN)
+		denial = cmp.Or(c.denial("DescribeExecution", found.ARN), c.denialOfRerun(ctx, starter, a.Revision))
 	case wire.BulkRedrive:
 		denial = c.denial("RedriveExecution", found.ARN)
 		// If the definition cannot be read, the redrive will say so.
@@ -93,4 +94,17 @@ func (c *call) whySkip(ctx context.Context, a *bulkAction, found search.Found) s
 		return denial.Error()
 	}
 	return ""
+}
+
+// denialOfRerun returns nil if it cannot tell what would be started. The rerun itself will then say why.
+func (c *call) denialOfRerun(ctx context.Context, starter store.ExecutionSummary, revision string) error {
+	e, target := store.Execution{ExecutionSummary: starter}, ""
+	var err error
+	if e.Revision, err = c.store.Revision(ctx, starter.RevisionID); err == nil {
+		target, err = c.rerunTarget(ctx, &e, revision)
+	}
+	if err == nil {
+		return c.denial("StartExecution", target)
+	}
+	return nil
 }

@@ -22,6 +22,9 @@ import (
 // foundBytes is the size of data at which a page of executions is full, however few it has.
 const foundBytes = 4 << 20
 
+// noMachine is an id that no machine has.
+const noMachine = "none"
+
 func searchShape(more ...*model.Member) *model.Shape {
 	return &model.Shape{Kind: model.Structure, Members: append([]*model.Member{
 		{Name: "stateMachine", Shape: shapeNamed("Arn")},
@@ -68,7 +71,9 @@ func (c *call) parseSearch(ctx context.Context, in wire.Search) (q search.Query,
 	case in.MapRunARN != "":
 		q.MapRun, err = c.mapRunNamed(ctx, in.MapRunARN)
 	case in.Machine != "":
-		q.Filter, err = c.executionsOf(ctx, c.machineARN(in.Machine))
+		if q.Filter, err = c.executionsOf(ctx, c.machineARN(in.Machine)); err == nil {
+			err = c.checkQualifier(ctx, q.Filter)
+		}
 	case !in.Children:
 		q.Filter.MachineID, err = c.onlyListedMachine(ctx)
 	}
@@ -85,8 +90,26 @@ func (c *call) parseSearch(ctx context.Context, in wire.Search) (q search.Query,
 	return q, nil
 }
 
+// checkQualifier keeps a mistyped version or alias from looking like one with no failures. One that is deleted may still have executions.
+func (c *call) checkQualifier(ctx context.Context, filter store.ExecutionFilter) error {
+	qualified := cmp.Or(filter.VersionARN, filter.AliasARN)
+	if qualified == "" {
+		return nil
+	}
+	if executions, _, err := c.store.Executions(ctx, filter, store.Page{Limit: 1}); err != nil || len(executions) > 0 {
+		return err
+	}
+	return c.checkExists(ctx, qualified)
+}
+
+// checkExists takes the ARN of a machine, version or alias.
+func (c *call) checkExists(ctx context.Context, machineARN string) error {
+	_, _, err := c.prepareStart(ctx, wire.StartInput{MachineARN: machineARN})
+	return err
+}
+
 // onlyListedMachine spares a search all other machines if the caller may list the executions of
-// just one. It returns that one's id, or an id that none has if there is not even one, or else "".
+// just one. It returns that one's id, noMachine if there is none, and "" if there are several.
 func (c *call) onlyListedMachine(ctx context.Context) (string, error) {
 	if c.denial("ListExecutions", c.machineARN("*")) == nil {
 		return "", nil
@@ -101,7 +124,7 @@ func (c *call) onlyListedMachine(ctx context.Context) (string, error) {
 		page.After, more = next, next != store.Position{}
 	}
 	if len(listed) == 0 {
-		return "none", nil
+		return noMachine, nil
 	}
 	return listed[0].ID, nil
 }

@@ -310,6 +310,21 @@ func (s *service) failSomeItems(machine string) {
 	}, 0))
 }
 
+func TestFindRefusesAVersionOrAliasThatNeverRan(t *testing.T) {
+	s := newService(t)
+	orders := s.create("orders", misreads)
+	deleted := s.publish(orders, fails)
+	s.run(deleted, "old")
+	unused := s.publish(orders, returns(1))
+	must(s.DeleteStateMachineVersion(t.Context(), &sfn.DeleteStateMachineVersionInput{StateMachineVersionArn: &deleted}))
+	wantEqual(t, "of a deleted version", names(t, s, wire.Search{Machine: deleted}), "old")
+	wantEqual(t, "of an unused version", names(t, s, wire.Search{Machine: unused}), "")
+	for _, machine := range []string{"orders:7", "orders:live"} {
+		in := wire.FindExecutionsInput{Search: wire.Search{Machine: machine}}
+		wantRefusal(t, failure(wire.FindExecutions.Call(t.Context(), s, in)), "StateMachineDoesNotExist", machine)
+	}
+}
+
 func TestFindChildren(t *testing.T) {
 	s := newService(t)
 	s.failSomeItems("a")
@@ -335,4 +350,25 @@ func TestFindChildren(t *testing.T) {
 		}
 		wantEqual(t, fmt.Sprintf("%+v", in), strings.Join(got, " "), want)
 	}
+}
+
+func TestFindAChildByItsFirstFailure(t *testing.T) {
+	s, ctx := newService(t), t.Context()
+	machine := s.create("batch", `{"QueryLanguage": "JSONata", "StartAt": "Each", "States": {"Each": {"Type": "Map", "End": true, "ToleratedFailureCount": 2,
+		"ItemProcessor": {"ProcessorConfig": {"Mode": "DISTRIBUTED", "ExecutionType": "STANDARD"}, `+strings.TrimPrefix(saga, `{"QueryLanguage": "JSONata",`)+`}}}`)
+	parent := must(s.store.Execution(ctx, s.runWith(machine, "parent", `[0]`)))
+	claim := must(s.engine.ClaimMapRun(ctx, parent.ExecutionID, must(s.store.Read(ctx).RunningMapRunsOf(parent.ExecutionID))[0], "worker"))
+	batches := []interp.Batch{{Items: 1, Input: value.TrustedDoc(`{"then":"ship"}`)}, {Items: 1, Input: value.TrustedDoc(`{"then":"decline"}`)}}
+	wantEqual(t, "error of adding children", claim.AddChildren(ctx, batches, nil, true), nil)
+	shipped := must(claim.StartChild(ctx))
+	s.advance(shipped.ARN)
+	s.advance(must(claim.StartChild(ctx)).ARN)
+
+	find := func(name string) []string {
+		found := findAll(t, s, wire.FindExecutionsInput{Search: wire.Search{Children: true, Error: name}}).Executions
+		return pluck(found, func(e wire.FoundExecution) string { return fmt.Sprint(e.Error, e.FirstFailure) })
+	}
+	wantEqual(t, "by its first failure", find(queryError), []string{"OrderUndone{Ship " + queryError + "}"})
+	wantEqual(t, "error of a deletion", s.store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteExecution(shipped.ExecutionID) }), nil)
+	wantEqual(t, "once its history has expired", find("OrderUndone"), []string{"OrderUndone{ }"})
 }

@@ -64,10 +64,8 @@ func (c *call) rerunExecution(ctx context.Context, in wire.RerunInput) (out wire
 func (c *call) rerunTarget(ctx context.Context, e *store.Execution, revision string) (string, error) {
 	machine := arn.Of(e.Revision.MachineARN)
 	switch {
-	case revision == wire.Latest:
-		return machine.String(), nil
 	case revision != "":
-		return machine.With(arn.StateMachine, revision).String(), nil
+		return withRevision(machine, revision), nil
 	case e.AliasARN != "" || e.VersionARN == "" || e.Redrives == 0:
 		return cmp.Or(e.AliasARN, e.VersionARN, machine.String()), nil
 	}
@@ -77,6 +75,14 @@ func (c *call) rerunTarget(ctx context.Context, e *store.Execution, revision str
 		return machine.String(), ignoreNotFound(err)
 	}
 	return machine.WithVersion(version.Number).String(), nil
+}
+
+// withRevision returns the ARN that a [wire.RerunInput.Revision] stands for.
+func withRevision(machine arn.ARN, revision string) string {
+	if revision == wire.Latest {
+		return machine.String()
+	}
+	return machine.With(arn.StateMachine, revision).String()
 }
 
 // starterOf returns the execution that a caller started, which for a child is its parent,

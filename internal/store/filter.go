@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,7 +87,7 @@ func (f *ExecutionFilter) query(db database, page Page) (string, []any) {
 		with = `WITH named AS MATERIALIZED (SELECT * FROM executions WHERE name = ` + args.bind(f.Name) + `) `
 	}
 	machineID, ofMachine := f.machineConditions(&args)
-	conditions := strings.Join(append(ofMachine, f.conditions(&args)...), ` AND `)
+	conditions := strings.Join(slices.Concat(ofMachine, f.conditions(&args)), ` AND `)
 	var selects []string
 	for _, from := range f.sources(conditions, &args) {
 		part := `

@@ -2,6 +2,7 @@ package search
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/stepstead/stepstead/asl/interp"
@@ -14,7 +15,9 @@ func firstFailure(ctx context.Context, s *store.Store, executionARN string) (sto
 	failures := map[int64]store.FirstFailure{}
 	for query := (store.HistoryQuery{ARN: executionARN, Limit: 1000}); ; {
 		events, next, err := s.History(ctx, query)
-		if err != nil {
+		if errors.Is(err, store.ErrNotFound) { // a child may expire before its Map Run
+			return store.FirstFailure{}, nil
+		} else if err != nil {
 			return store.FirstFailure{}, err
 		}
 		for _, event := range events {

@@ -222,7 +222,7 @@ func (s *searcher) match(ctx context.Context, found *Found, open func(context.Co
 	if found.Error = errorOf(contents); s.WithInput {
 		found.Input = contents.Input
 	}
-	if found.Status == interp.Failed && found.MapRun == nil && s.May("GetExecutionHistory", found.ARN) {
+	if found.Status == interp.Failed && found.ExecutionID != "" && s.May("GetExecutionHistory", found.ARN) {
 		if contents.FirstFailure != nil {
 			found.FirstFailure = *contents.FirstFailure
 		} else if found.FirstFailure, err = firstFailure(ctx, s.store, found.ARN); err != nil {
