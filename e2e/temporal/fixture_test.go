@@ -110,6 +110,8 @@ func fill(t *testing.T, dir, dataDir, database string) {
 	calls := &callLog{Caller: unfinished{caller}}
 	own := startIn(t, dataDir, service.Options{Database: database, Caller: calls, Now: func() time.Time { return recordedAt }})
 	r := &recorder{endpoint{t, own.endpoint}, manifest{StoppedAt: recordedAt}, own.driver}
+	r.indexedExecutions()
+	bulkEnds := r.halfDoneBulkAction()
 	r.closedExecutions()
 	r.openExecutions()
 	r.mapRuns()
@@ -127,6 +129,8 @@ func fill(t *testing.T, dir, dataDir, database string) {
 		r.note("GetExecutionHistory", object{"executionArn": end.Request["executionArn"]})
 	}
 	own.stop()
+	r.makeBulkActionDue(dataDir, database)
+	r.Ends = append(r.Ends, bulkEnds...)
 
 	text, err := json.Marshal(r.manifest, json.Deterministic(true))
 	check(t, err)
