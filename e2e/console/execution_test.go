@@ -247,6 +247,10 @@ func TestAMapRunShowsItsOwnErrorAndWhatItsItemsCaught(t *testing.T) {
 	b.see("#ending", "States.ExceedToleratedFailureThreshold")
 	b.see("tbody", "Declined in Ask", "SoldOut")
 	b.shoot("map-run-failed")
+
+	b.open(a.page("execution", a.start(machine, "weekly", `["kettle", "teapot"]`)))
+	b.see("#caught-items", "2 of the 2 children", "Declined in Ask")
+	b.shoot("caught-items")
 }
 
 func TestALargeGraphCanBeReadOnASmallScreen(t *testing.T) {

@@ -45,6 +45,9 @@ type bulkActionPage struct {
 	Cursor cursor
 }
 
+// Settled returns how many executions the action has acted on or skipped.
+func (p *bulkActionPage) Settled() int { return p.Action.Done + p.Action.Skipped }
+
 func (r *request) showBulkAction() error {
 	a, err := call(r, wire.DescribeBulkAction, wire.DescribeBulkActionInput{ID: r.word("id"), Page: wire.Page{NextToken: r.param("token")}})
 	if err != nil {

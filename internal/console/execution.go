@@ -31,8 +31,9 @@ type executionPage struct {
 	Selected  selection
 	Inspector inspector
 	// Waiting has the first few tasks that wait for an answer.
-	Waiting    []*trace.Visit
-	FlawedRuns []flawedRun
+	Waiting      []*trace.Visit
+	TolerantRuns []tolerantRun
+	CaughtItems  caughtItems
 
 	Canvas   canvas
 	Timeline timeline
@@ -70,7 +71,7 @@ func (r *request) addHistory(p *executionPage) (err error) {
 	if p.Inspector, err = r.inspect(p.History, p.Selected); err != nil {
 		return err
 	}
-	if p.FlawedRuns, err = r.flawedRuns(p.History); err != nil {
+	if err := r.addMapRunFailures(p); err != nil {
 		return err
 	}
 	switch p.Tab = r.param("tab"); p.Tab {
@@ -150,7 +151,7 @@ func (p *executionPage) draw() (err error) {
 		mark.URL, mark.Selected = p.StrandURL(w), w == p.Selected.Strand
 		view.Blocks[block] = mark
 	}
-	p.markFlawedRuns(view)
+	p.markTolerantRuns(view)
 	view.Blocks[p.History.drawing.Top] = graph.Mark{Outcome: graph.Succeeded, URL: p.URL()}
 	p.Canvas, err = p.History.drawing.canvas(view.Marks, p.Selected.State, func(name string) string {
 		if visit := view.Visits[name]; visit != nil {
