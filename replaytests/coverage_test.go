@@ -48,7 +48,9 @@ func read(t *testing.T, key converter.DataConverter, history *historypb.History)
 		case *historypb.HistoryEvent_ActivityTaskScheduledEventAttributes:
 			r.happened["regular "+attributes.ActivityTaskScheduledEventAttributes.GetActivityType().GetName()] = true
 		case *historypb.HistoryEvent_ActivityTaskCompletedEventAttributes:
-			result(attributes.ActivityTaskCompletedEventAttributes.GetResult())
+			if payloads := attributes.ActivityTaskCompletedEventAttributes.GetResult(); payloads != nil { // StopExecution has none
+				result(payloads)
+			}
 		case *historypb.HistoryEvent_MarkerRecordedEventAttributes:
 			details := attributes.MarkerRecordedEventAttributes.GetDetails()
 			var marker struct{ ActivityType string }

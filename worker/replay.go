@@ -32,6 +32,7 @@ func Replay(payloads converter.DataConverter, history *historypb.History) error 
 	}
 	replayer.RegisterWorkflowWithOptions(workflows.Execute, workflow.RegisterOptions{Name: workflows.Name})
 	replayer.RegisterWorkflowWithOptions(workflows.Timer, workflow.RegisterOptions{Name: workflows.TimerName})
+	replayer.RegisterWorkflowWithOptions(workflows.Operation, workflow.RegisterOptions{Name: workflows.OperationName})
 	return replayer.ReplayWorkflowHistory(SDKLogger(zap.NewNop()), history)
 }
 

@@ -26,6 +26,7 @@ import (
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/testenv"
 	"github.com/stepstead/stepstead/worker"
+	"github.com/stepstead/stepstead/workflows"
 )
 
 var record = flag.String("record", "", "record the missing replay histories and upgrade fixtures of this `release`, such as v0.2")
@@ -67,6 +68,11 @@ func (e *execution) awaitRun(workflowID, runID string) run {
 
 func (e *execution) decrypt(sealed *historypb.History) run {
 	history, reader := proto.CloneOf(sealed), payload.Reader{Codec: payload.NewCodec(e.keyring)}
+	for _, event := range history.GetEvents() {
+		if signal := event.GetWorkflowExecutionSignaledEventAttributes(); signal.GetSignalName() == workflows.ClosedSignal {
+			signal.Input = nil // a null that is never read, under the installation's key and not the endpoint's
+		}
+	}
 	check(e.t, proxy.VisitPayloads(e.t.Context(), history, proxy.VisitPayloadsOptions{
 		Visitor: func(_ *proxy.VisitPayloadsContext, sealed []*commonpb.Payload) ([]*commonpb.Payload, error) {
 			return reader.Decode(sealed)
