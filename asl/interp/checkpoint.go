@@ -44,7 +44,7 @@ type Changes struct {
 	Events []Event
 	// Abandoned lists the submitted .sync jobs that no task waits for any longer.
 	Abandoned []Job
-	// Unanswered lists the claimed calls whose tasks ended before their replies came.
+	// Unanswered lists the other calls whose tasks were given up before a reply, or a token's answer, came.
 	Unanswered []Job
 	// MapRuns lists, in order, the Map Runs to start, stop or resume.
 	MapRuns []MapRunChange

@@ -37,6 +37,9 @@ type Attempt struct {
 	// the reply to the call that sent its token, or a mock's answer that is due at KeptUntil.
 	Kept      *Outcome  `json:"kept,omitzero"`
 	KeptUntil time.Time `json:"keptUntil,omitzero"`
+
+	// answered is not stored, since only the step that ends an attempt can also abandon it.
+	answered bool
 }
 
 // An Outcome is the end of an attempt: an output or a failure.
@@ -222,14 +225,14 @@ func (x *Execution) endAttempt(s *strand, outcome Outcome) {
 		return
 	}
 	x.recordTask(s, taskEvents[resource.Kind].succeeded, Details{Output: outcome.Output.Text(), AnsweredBy: outcome.AnsweredBy})
-	s.Attempt.Submitted, s.Attempt.Kept = nil, nil // nothing is left to stop or to redrive with
+	s.Attempt.Submitted, s.Attempt.Kept, s.Attempt.answered = nil, nil, true // nothing is left to stop or to redrive with
 	x.check(s, x.finish(s, outcome.Output))
 }
 
 func (x *Execution) failAttempt(s *strand, eventType EventType, outcome Outcome) {
 	failure := clip(outcome.Failure)
 	x.recordTask(s, eventType, Details{Error: failure.Name, Cause: failure.Cause, AnsweredBy: outcome.AnsweredBy})
-	s.Attempt.Submitted, s.Attempt.Kept = nil, nil
+	s.Attempt.Submitted, s.Attempt.Kept, s.Attempt.answered = nil, nil, true
 	x.check(s, failure)
 }
 
@@ -248,12 +251,12 @@ func (x *Execution) abandon(s *strand) {
 		return
 	}
 	x.journal.touch(s) // an activity task leaves its queue
-	switch r := s.resource(); {
-	case attemptKind(a, r) == Call && a.started():
-		x.journal.unanswered = append(x.journal.unanswered, a.job(s.state))
-	case a.Submitted != nil && a.Kept == nil && (r.Pattern != asl.WaitForToken || r.StartsJob()):
+	switch r, waits := s.resource(), a.Submitted != nil && a.Kept == nil; {
+	case waits && (r.Pattern != asl.WaitForToken || r.StartsJob()):
 		x.journal.jobs = append(x.journal.jobs, a.job(s.state))
 		a.Submitted = nil
+	case waits, attemptKind(a, r) == Call && a.started() && !a.answered:
+		x.journal.unanswered = append(x.journal.unanswered, a.job(s.state))
 	}
 }
 

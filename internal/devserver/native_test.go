@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/stepstead/stepstead/activities"
 	"github.com/stepstead/stepstead/asl/interp"
@@ -62,6 +63,7 @@ type team struct {
 	*Stack
 	api     wire.Client
 	clients map[string]client.Client
+	log     *observer.ObservedLogs
 }
 
 func startTeam(t *testing.T) team {
@@ -72,14 +74,15 @@ func startTeam(t *testing.T) team {
 	check(t, flags.Set("config", filepath.Join(dir, "settings.yaml")))
 	settings, err := config.Load(flags)
 	check(t, err)
-	stack, err := StartStack(t.Context(), StackOptions{Config: settings, Throwaway: true, Logger: zap.NewNop()})
+	core, log := observer.New(zap.DebugLevel)
+	stack, err := StartStack(t.Context(), StackOptions{Config: settings, Throwaway: true, Logger: zap.New(core)})
 	check(t, err)
 	t.Cleanup(func() { check(t, stack.Stop(context.WithoutCancel(t.Context()))) })
 	keyring, err := keys.Open(t.Context(), codec.Config{Source: codec.Source{File: filepath.Join(dir, "team.key")}}, keys.Options{Logger: zap.NewNop()})
 	check(t, err)
 	t.Cleanup(keyring.Close)
 
-	tm := team{stack, stack.Service.Client("us-east-1"), map[string]client.Client{}}
+	tm := team{stack, stack.Service.Client("us-east-1"), map[string]client.Client{}, log}
 	for _, name := range []string{"clear", "sealed"} {
 		options := client.Options{HostPort: stack.Temporal.Address(), Logger: stepstead.SDKLogger(zap.NewNop())}
 		if name == "sealed" {
@@ -236,6 +239,28 @@ func TestNativeWorkflowsCallAndAreCalled(t *testing.T) {
 		check(t, err)
 		if stopped.Status != interp.Aborted || trace.Trigger == nil || !strings.HasSuffix(trace.Trigger.TriggerARN, ":endpoint/clear") {
 			t.Errorf("the execution is %s, and was started by %+v", stopped.Status, trace.Trigger)
+		}
+	})
+
+	t.Run("an abort cancels a workflow that holds a token", func(t *testing.T) {
+		for queue, state := range map[string]string{
+			"sealed": taskState(invoke+".waitForTaskToken", `, "Parameters": {"FunctionName": "pay", "Payload": {"do": "wait", "token.$": "$$.Task.Token"}}`),
+			"clear":  nested(".waitForTaskToken", "native-a", `, "TraceHeader.$": "$$.Task.Token"`),
+		} {
+			run, running := tm.call(t, queue, tm.create(t, "", state), wait), "WorkflowType = 'Work' AND TaskQueue = '"+queue+"' AND ExecutionStatus = 'Running'"
+			tm.awaitWorkflows(t, 1, running)
+			check(t, tm.Client.CancelWorkflow(t.Context(), run.GetID(), ""))
+			tm.awaitWorkflows(t, 0, running)
+		}
+	})
+
+	t.Run("the audit log names the role and the endpoint", func(t *testing.T) {
+		for message, operation := range map[string]string{"denial": "StartExecution", "change": "StopExecution"} {
+			lines := tm.log.FilterLoggerName("audit").FilterMessage(message).FilterField(zap.String("operation", operation)).
+				FilterField(zap.String("callerExecution", "arn:aws:nexus:us-east-1:123456789012:endpoint/clear")).All()
+			if len(lines) == 0 || !strings.Contains(fmt.Sprint(lines[0].ContextMap()["caller"]), "role/native") {
+				t.Errorf("the %s of %s is logged as %v", message, operation, lines)
+			}
 		}
 	})
 

@@ -112,10 +112,7 @@ func (w *Worker) submit(ctx context.Context, at *attempt, effect Effect, aborts 
 	case at.owner != at.nonce:
 		// This process was taken for dead, and the new owner goes on with whatever the call started.
 		sent.cancel(task.ErrWorkerStopping)
-	case err == nil && !wanted:
-		if !at.job.Resource.StartsJob() {
-			sent.cancel(nil)
-		}
+	case err == nil && !wanted && (at.job.Resource.StartsJob() || w.engine.startsWorkflow(at.job)):
 		w.operations.running.Go(func() { w.cancelLateJob(ctx, at, sent) })
 	default:
 		sent.cancel(nil)
@@ -157,7 +154,7 @@ func (w *Worker) send(ctx context.Context, at *attempt) *submission {
 func (w *Worker) cancelLateJob(ctx context.Context, at *attempt, sent *submission) {
 	defer sent.cancel(nil)
 	defer time.AfterFunc(lateReply, func() { sent.cancel(nil) }).Stop()
-	if <-sent.returned; !sent.answered || sent.reply.Failure != nil || !sent.reply.Running && !at.job.Resource.StartsJob() {
+	if <-sent.returned; !sent.answered || sent.reply.Failure != nil {
 		return
 	}
 	job := at.job

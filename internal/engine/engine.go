@@ -84,7 +84,7 @@ type Options struct {
 	OnStatusChange func(*store.Tx, StatusChange) error
 	// OnClosed is called once an execution's end is committed.
 	OnClosed func(Closure)
-	// StartsWorkflow reports whether a call starts a native workflow and waits for it. That can be
+	// StartsWorkflow reports whether a call starts a native workflow and waits for it or for a token. That can be
 	// cancelled without the call's reply, which never comes if its worker has died.
 	StartsWorkflow func(task.Call) bool
 	// OnJobLeft is called for each .sync job that could not be stopped.

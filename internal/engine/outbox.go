@@ -48,12 +48,17 @@ func cancelMessage(workflow store.Workflow, revision *store.Revision, job interp
 // workflowsOf returns those unanswered calls that may have started a native workflow, as if they had.
 func (e *Engine) workflowsOf(unanswered []interp.Job) (started []interp.Job) {
 	for _, job := range unanswered {
-		if starts := e.options.StartsWorkflow; starts != nil && starts(task.Call{Resource: job.Resource, Parameters: job.Parameters}) {
+		if e.startsWorkflow(job) {
 			job.Submitted = task.Running.Text()
 			started = append(started, job)
 		}
 	}
 	return started
+}
+
+func (e *Engine) startsWorkflow(job interp.Job) bool {
+	starts := e.options.StartsWorkflow
+	return starts != nil && starts(task.Call{Resource: job.Resource, Parameters: job.Parameters})
 }
 
 func (e *Engine) post(tx *store.Tx, m message) error {

@@ -84,7 +84,7 @@ func (c *Caller) begin(call task.Call) (*attempt, *asl.Failure) {
 // resume returns an attempt whose job has been submitted. It does not check the
 // parameters again: after an upgrade they might be refused, with the job still running.
 func (c *Caller) resume(call task.Call, submitted *value.Doc) (*attempt, *asl.Failure) {
-	if !call.Resource.Pattern.RunsJob() && !isRunningFunction(call, submitted) {
+	if !c.hasJob(call, submitted) {
 		return nil, asl.NewFailure(asl.ErrorRuntime, call.Resource.ARN+" runs no job.")
 	}
 	a, failure := c.newAttempt(call)

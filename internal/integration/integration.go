@@ -132,14 +132,14 @@ func (c *Caller) Poll(ctx context.Context, call task.Call, submitted *value.Doc)
 }
 
 // Cancel implements [task.Caller]. Like AWS, it does not stop work that a
-// .waitForTaskToken task started, unless that is a Job of the installation's own.
+// .waitForTaskToken task started, unless that is a mapped Job or workflow.
 func (c *Caller) Cancel(ctx context.Context, call task.Call, submitted *value.Doc) error {
 	if call.Resource.Pattern == asl.WaitForToken {
 		if a, failure := c.newAttempt(call); failure == nil && a.mappedKubernetes() != nil {
 			return a.mappedKubernetes().deleteJob(ctx, a.mappedCall(a.request(a.operation, a.parameters)))
 		}
 	}
-	if !call.Resource.Pattern.RunsJob() && !isRunningFunction(call, submitted) {
+	if !c.hasJob(call, submitted) {
 		return nil
 	}
 	a, failure := c.resume(call, submitted)

@@ -72,7 +72,8 @@ func (functionJob) probe(context.Context, *attempt) error { return nil }
 
 func (functionJob) pollAction(a *attempt) string { return a.subject().permission }
 
-// StartsWorkflow reports whether a call starts a native workflow and waits for it. It reads only Resource and Parameters.
+// StartsWorkflow reports whether a call starts a native workflow and waits for it or for a token.
+// It reads only Resource and Parameters.
 func (c *Caller) StartsWorkflow(call task.Call) bool {
 	if len(c.options.Functions)+len(c.options.Machines) == 0 {
 		return false
@@ -82,22 +83,29 @@ func (c *Caller) StartsWorkflow(call task.Call) bool {
 	case failure != nil:
 		return false
 	case a.subject().kind == KindMachine:
-		return call.Resource.Pattern.RunsJob() && a.mapping() != nil
+		return call.Resource.Pattern != asl.RequestResponse && a.mapping() != nil
 	default:
 		_, isLong := a.mappedFunction().(LongFunction)
 		route := a.route()
-		return isLong && route.Kind == KindFunction && !route.IsEvent && call.Resource.Pattern == asl.RequestResponse
+		return isLong && route.Kind == KindFunction && (!route.IsEvent || call.Resource.Pattern == asl.WaitForToken)
 	}
 }
 
-// isRunningFunction reports whether a call's reply was [task.Running].
-func isRunningFunction(call task.Call, submitted *value.Doc) bool {
-	return call.Resource.Pattern == asl.RequestResponse && submitted != nil && submitted.Text() == task.Running.Text()
+// hasJob reports whether a call that has been submitted left a job or a workflow running.
+func (c *Caller) hasJob(call task.Call, submitted *value.Doc) bool {
+	switch call.Resource.Pattern {
+	case asl.RequestResponse:
+		return submitted != nil && submitted.Text() == task.Running.Text()
+	case asl.WaitForToken:
+		return c.StartsWorkflow(call)
+	default:
+		return true
+	}
 }
 
 // job returns what an attempt that has been submitted waits for.
 func (a *attempt) job() job {
-	if a.Resource.Pattern.RunsJob() {
+	if a.Resource.Pattern != asl.RequestResponse && a.action.job != nil {
 		return a.action.job
 	}
 	return functionJob{}

@@ -32,7 +32,8 @@ func TestAWorkflowThatIsAwaitedCanBeCancelledWithoutItsReply(t *testing.T) {
 	for _, c := range []struct{ action, parameters, want string }{
 		{"lambda:invoke", `{"FunctionName": "ship"}`, "key"},
 		{"lambda:invoke", `{"FunctionName": "ship", "InvocationType": "Event"}`, ""},
-		{"lambda:invoke.waitForTaskToken", `{"FunctionName": "ship"}`, ""},
+		{"lambda:invoke.waitForTaskToken", `{"FunctionName": "ship"}`, "key"},
+		{"states:startExecution.waitForTaskToken", machine, prefix + "execution:ship:key"},
 		{"states:startExecution.sync", machine, prefix + "execution:ship:key"},
 		{"states:startExecution", machine, ""},
 	} {
