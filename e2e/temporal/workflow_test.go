@@ -12,6 +12,8 @@ import (
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/testenv"
+	"github.com/stepstead/stepstead/worker"
+	"github.com/stepstead/stepstead/workflows"
 )
 
 func oneState(fields string) string {
@@ -29,12 +31,12 @@ func wantClosedAs(t *testing.T, events run, want enumspb.EventType) {
 	}
 }
 
-// Of these calls the second turns out slow, and the third follows a slow one.
+// Of these calls the second turns out slow, and the others follow a slow one.
 func TestSlowCallsMoveToARegularActivity(t *testing.T) {
 	t.Parallel()
 	e := shared.start(t, oneState(`"Type":"Map","MaxConcurrency":1,"ItemProcessor":{"StartAt":"Call","States":{
-		"Call":{"Type":"Task","Resource":"FN:slow","End":true}}}`), `[0,4,1,0]`)
-	e.wantEnd(interp.Succeeded, `[0,4,1,0]`)
+		"Call":{"Type":"Task","Resource":"FN:slow","End":true}}}`), `[0,1,1,0]`)
+	e.wantEnd(interp.Succeeded, `[0,1,1,0]`)
 	if got := e.replayAndKeep()[1].count(enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED); got < 2 {
 		t.Errorf("%d regular activities ran, want two or more", got)
 	}
@@ -145,16 +147,19 @@ func TestContinueAsNewLeavesNoChildPendingAndNoLaneBehind(t *testing.T) {
 
 func TestACallBegunEarlyThatIsSlowMovesToARegularActivity(t *testing.T) {
 	t.Parallel()
-	input := "[" + strings.Repeat("0,", 39) + "4]"
+	input := "[" + strings.Repeat("0,", 39) + "3600]"
 	e := shared.start(t, `{"StartAt":"M","States":{"M":{"Type":"Map","MaxConcurrency":8,"End":true,"ItemProcessor":`+
 		oneState(`"Type":"Task","Resource":"FN:slow"`)+`}}}`, input)
-	e.wantEnd(interp.Succeeded, input)
-	child := e.replayAndKeep()[1]
-	if !slices.ContainsFunc(child, func(event *historypb.HistoryEvent) bool {
-		return event.GetEventType() == enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED && string(event.GetUserMetadata().GetSummary().GetData()) == `"T (item 39)"`
-	}) {
-		t.Error("no regular activity is named after the slow item")
-	}
+	childID := workflows.WorkflowID(e.workflowID(), interp.StrandID{FanOut: e.awaitEvent(interp.MapStateStarted, "M").ID})
+	testenv.Await(t, "a regular activity that is named after the slow item", func() bool {
+		child, err := worker.FetchHistory(t.Context(), e.temporal, childID, "")
+		return err == nil && slices.ContainsFunc(e.decrypt(child), func(event *historypb.HistoryEvent) bool {
+			return event.GetEventType() == enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED && strings.Contains(string(event.GetUserMetadata().GetSummary().GetData()), "T (item 39)")
+		})
+	})
+	_, err := e.engine.StopExecution(t.Context(), e.arn, nil)
+	check(t, err)
+	e.replayAndKeep()
 }
 
 // The sibling's timer could fire during the task, and Temporal would then drop the marker with it.

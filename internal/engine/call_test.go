@@ -162,7 +162,9 @@ func TestRepeatsOfARequestShareOneCall(t *testing.T) {
 	<-f.service.calls
 	f.service.replies <- `"paid"`
 	for _, result := range results {
-		f.wantEnding(<-result, paid)
+		if effect := <-result; effect.Kind != interp.Await { // which a request gets if the other worker has the claim
+			f.wantEnding(effect, paid)
+		}
 	}
 	f.wantEnding(<-f.newWorker(1).call(request), paid)
 }
