@@ -113,6 +113,8 @@ func fill(t *testing.T, dir, dataDir, database string) {
 	r.indexedExecutions()
 	bulkEnds := r.halfDoneBulkAction()
 	r.closedExecutions()
+	r.repeatedPayload()
+	r.accountAndKey()
 	r.openExecutions()
 	r.mapRuns()
 	r.flowControl()
@@ -169,6 +171,21 @@ func (r *recorder) run(name, definition, input, output string) *execution {
 
 func (r *recorder) answerLater(token, output string) {
 	r.Resumes = append(r.Resumes, exchange{Operation: "SendTaskSuccess", Request: object{"taskToken": token, "output": output}})
+}
+
+// repeatedPayload notes a history whose later rows refer to the first for their data.
+func (r *recorder) repeatedPayload() {
+	machine := r.create("repeats", "STANDARD", oneState(`"Type":"Task","Resource":"FN:echo"`))
+	r.note("GetExecutionHistory", object{"executionArn": r.runToEnd(machine, "run", `"`+strings.Repeat("x", 20_000)+`"`)})
+}
+
+// accountAndKey sets quotas that every start after the opening must read, and that none reaches.
+func (r *recorder) accountAndKey() {
+	check(r.t, r.driver.store.Write(r.t.Context(), func(tx *store.Tx) error {
+		return errors.Join(
+			tx.SaveAccount(store.Account{ID: "123456789012", Retention: 365 * 24 * time.Hour, OpenExecutions: 10_000, StoredBytes: 1 << 40}),
+			tx.SaveKeyUses(map[string]time.Time{"deployer": recordedAt}))
+	}))
 }
 
 func (r *recorder) closedExecutions() {
