@@ -114,7 +114,6 @@ func fill(t *testing.T, dir, dataDir, database string) {
 	bulkEnds := r.halfDoneBulkAction()
 	r.closedExecutions()
 	r.repeatedPayload()
-	r.accountAndKey()
 	r.openExecutions()
 	r.mapRuns()
 	r.flowControl()
@@ -130,6 +129,7 @@ func fill(t *testing.T, dir, dataDir, database string) {
 	for _, end := range r.Ends {
 		r.note("GetExecutionHistory", object{"executionArn": end.Request["executionArn"]})
 	}
+	r.accountAndKey()
 	own.stop()
 	r.makeBulkActionDue(dataDir, database)
 	r.Ends = append(r.Ends, bulkEnds...)
