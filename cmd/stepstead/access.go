@@ -61,7 +61,7 @@ func newAccessAddCommand() *cobra.Command {
 		if err == nil {
 			_, err = io.WriteString(cmd.OutOrStdout(), auth.ShellExports(id, secret))
 		}
-		return say(cmd, err, fmt.Sprintf("Added the key to %s. The server needs %s beside that file, and git must not have it.", settings.AccessKeys, auth.SecretFile(id)))
+		return say(cmd, err, fmt.Sprintf("Added the key to %s. The server must be able to read %s beside that file, and git must not have it.", settings.AccessKeys, auth.SecretFile(id)))
 	})
 }
 

@@ -3,17 +3,23 @@
 package source
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"syscall"
 )
 
-// CopyOwner gives a file the owner of another, so that a server can read what root has written for it.
-// Only root can give a file away, so for other users it does nothing.
+// CopyOwner gives a file the owner and the group of another, so that a server can read what was written for it.
+// If this user may not do that, it fails only if someone would lose the right to read.
 func CopyOwner(path string, of fs.FileInfo) error {
 	owner, ok := of.Sys().(*syscall.Stat_t)
-	if !ok || os.Geteuid() != 0 {
+	if !ok {
 		return nil
 	}
-	return os.Chown(path, int(owner.Uid), int(owner.Gid))
+	err := os.Chown(path, int(owner.Uid), int(owner.Gid))
+	allRead, onlyWeRead := of.Mode()&0o004 != 0, of.Mode()&0o044 == 0 && int(owner.Uid) == os.Geteuid()
+	if errors.Is(err, fs.ErrPermission) && (allRead || onlyWeRead) {
+		return nil
+	}
+	return err
 }
