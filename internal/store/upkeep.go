@@ -63,6 +63,7 @@ func (s *Store) Sweep(ctx context.Context, retention time.Duration) (total int64
 }
 
 // SweepAccounts deletes the expired executions of the accounts that have a retention of their own, and returns their number.
+// It deletes their Map Runs too, since an installation with no retention never calls [Store.Sweep].
 func (s *Store) SweepAccounts(ctx context.Context) (total int64, err error) {
 	accounts, err := s.Read(ctx).Accounts()
 	swept := map[time.Duration]bool{0: true}
@@ -72,6 +73,9 @@ func (s *Store) SweepAccounts(ctx context.Context) (total int64, err error) {
 			deleted, err = s.sweepExecutions(ctx, retention, withOwnRetention(`= $5`))
 			total, swept[retention] = total+deleted, true
 		}
+	}
+	if err == nil && len(swept) > 1 {
+		err = s.sweepMapRuns(ctx)
 	}
 	return total, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/stepstead/stepstead/asl/arn"
 	"github.com/stepstead/stepstead/internal/engine/enginetest"
 	"github.com/stepstead/stepstead/internal/service/retention"
 	"github.com/stepstead/stepstead/internal/store"
@@ -61,4 +62,27 @@ func TestEachAccountIsSweptByItsOwnRetention(t *testing.T) {
 	require.Equal(t, []int64{0, 0, each}, left())
 	now = now.Add(300 * day)
 	require.Equal(t, []int64{0, 0, 0}, left())
+}
+
+func TestOwnRetentionTakesMapRunsThoughTheInstallationHasNone(t *testing.T) {
+	ctx, clock := t.Context(), new(enginetest.SharedClock)
+	db := enginetest.Open(t, store.Options{Now: clock.Now})
+	db.Check(db.Write(ctx, func(tx *store.Tx) error { return tx.SetRetention(store.RetentionUnknown) }))
+	claim := db.Distribute(db.Define("m", enginetest.Distributes("STANDARD")), "1")
+	_, err := db.StopExecution(ctx, claim.Parent.ARN, nil)
+	db.Check(err)
+	db.Check(retention.ChangeAccount(ctx, db.Store, arn.Of(claim.Parent.ARN).Account, true, func(a *store.Account) error {
+		a.Retention = day
+		return nil
+	}))
+	mapRuns := func() []int64 {
+		found, err := db.Read(ctx).RunningMapRunsOf(claim.ExecutionID) // which does not hide those whose parent is gone
+		db.Check(err)
+		return found
+	}
+	require.Len(t, mapRuns(), 1)
+
+	clock.Micros.Add((2 * day).Microseconds())
+	db.Check(retention.Sweep(ctx, db.Store, zap.NewNop()))
+	require.Empty(t, mapRuns())
 }
