@@ -46,6 +46,10 @@ func newLoginCommand() *cobra.Command {
 			return err
 		}
 		login.Client.Issuer, login.CacheDir = issuer.New(where), filepath.Join(cache, "stepstead", "logins")
+		command, err := processCommand(api.Endpoint(), login)
+		if err != nil && !*asProcess {
+			return err
+		}
 		login.Open = func(page string) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Sign in at this page, if your browser does not open it:\n%s\n", client.Printable(page))
 			// A browser that held this process's output open would keep its reader waiting.
@@ -60,14 +64,15 @@ func newLoginCommand() *cobra.Command {
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "Signed in until %s. Add this to ~/.aws/config, and set AWS_PROFILE=stepstead and %s=%s.\n",
 			keys.Expiration.Local().Format(time.DateTime), sfnEndpointVariable, api.Endpoint())
-		fmt.Fprintf(cmd.OutOrStdout(), "[profile stepstead]\ncredential_process = %s\n", processCommand(api.Endpoint(), login))
+		fmt.Fprintf(cmd.OutOrStdout(), "[profile stepstead]\ncredential_process = %s\n", command)
 		return nil
 	}
 	return cmd
 }
 
 // processCommand quotes with double quotes, which AWS's tools understand on every system.
-func processCommand(endpoint string, login client.Login) string {
+// Some of them use a shell and some do not, so no escape would suit them all.
+func processCommand(endpoint string, login client.Login) (string, error) {
 	command := fmt.Sprintf("stepstead login --credential-process --endpoint %q --issuer %q --client %q --role %q",
 		endpoint, login.Client.Issuer.URL, login.Client.ID, login.Role)
 	if len(login.Client.Scopes) > 0 {
@@ -76,5 +81,8 @@ func processCommand(endpoint string, login client.Login) string {
 	if login.Port != 0 {
 		command += fmt.Sprintf(" --port %d", login.Port)
 	}
-	return command
+	if strings.ContainsAny(command, "$`\\") {
+		return "", errors.New("a flag with $, `, \\, \" or a control character cannot be written in a profile")
+	}
+	return command, nil
 }

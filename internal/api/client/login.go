@@ -22,6 +22,7 @@ import (
 	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/auth/issuer"
 	"github.com/stepstead/stepstead/internal/auth/loopback"
+	"github.com/stepstead/stepstead/internal/source"
 )
 
 const (
@@ -90,8 +91,8 @@ func (c *Client) LogIn(ctx context.Context, login Login, reuse bool) (keys Proce
 	if err != nil {
 		return keys, err
 	}
-	_ = os.Remove(path) // a file that is there would keep its permissions
-	return keys, os.WriteFile(path, text, 0o600)
+	_ = os.Remove(path) // Create reports one that is left
+	return keys, source.Create(path, string(text))
 }
 
 func (c *Client) sts(keys aws.CredentialsProvider) *sts.Client {
@@ -105,7 +106,7 @@ func (c *Client) stillTakes(ctx context.Context, keys ProcessCredentials) bool {
 	}
 	_, err := c.sts(credentials.NewStaticCredentialsProvider(keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken)).GetCallerIdentity(ctx, nil)
 	refusal, ok := errors.AsType[smithy.APIError](err)
-	return !ok || refusal.ErrorCode() != "InvalidClientTokenId"
+	return !ok || refusal.ErrorCode() != "InvalidClientTokenId" && refusal.ErrorCode() != "ExpiredToken"
 }
 
 // inBrowser returns the person's ID token. The issuer sends the browser back to loopback, as RFC 8252 describes.
