@@ -57,6 +57,10 @@ func flood(machine string, replicas ...*service) int64 {
 	return accepted.Load()
 }
 
+func TestQuotasAndSessionsOnPostgreSQL(t *testing.T) {
+	testenv.RerunOnPostgres(t, "-test.run=TheQuotaOf|AnyReplica|WithItsIdentity")
+}
+
 func TestTheQuotaOfOpenExecutions(t *testing.T) {
 	s := newService(t)
 	replica, other := newServiceAt(t, s.location), newServiceAt(t, s.location, func(o *api.Options) { o.Account = "210987654321" })
@@ -148,6 +152,16 @@ func TestAPipeLeavesMessagesInTheirQueueWhileAQuotaIsReached(t *testing.T) {
 	require.Len(t, p.inputs(in.Target), 1)
 	must(p.StopExecution(t.Context(), &sfn.StopExecutionInput{ExecutionArn: &first}))
 	testenv.Await(t, "the pipe's start", func() bool { return len(p.inputs(in.Target)) == 2 })
+}
+
+func TestAWebhookIsHeldToQuotasButItsRepeatIsAnswered(t *testing.T) {
+	s := newService(t)
+	s.putWebhook("a", wire.WebhookSettings{MachineARN: s.create("orders", passes)})
+	s.setQuotas(store.Account{OpenExecutions: 1})
+	first := s.hook("a", "1", bearer, "Idempotency-Key: 7")
+	wantPrefix(t, first, "200")
+	wantPrefix(t, s.hook("a", "1", bearer, "Idempotency-Key: 8"), "429")
+	wantEqual(t, "a repeat", s.hook("a", "1", bearer, "Idempotency-Key: 7"), first)
 }
 
 func TestTheLastUseOfAKeyIsTheLatestOfAnyReplica(t *testing.T) {
