@@ -74,7 +74,7 @@ func TestGroupsPickThePolicyOfThoseWhoSignIn(t *testing.T) {
 	const stopLink = `a[href^="/console/stop"]`
 
 	signIn(a.page("execution", execution), "visitor")
-	b.see("[role=alert]", "visitor has no access here")
+	b.see("[role=alert]", "visitor (", ") has no access here")
 	b.shoot("single-sign-on")
 
 	signIn(a.page("execution", execution), "reader")
@@ -101,7 +101,8 @@ func TestGroupsPickThePolicyOfThoseWhoSignIn(t *testing.T) {
 	b.see("h1", "Stop")
 	b.click("button.primary")
 	b.see("#status", "Aborted")
-	require.Equal(t, "operator", logs.FilterField(zap.String("operation", "StopExecution")).All()[0].ContextMap()["caller"])
+	stop := logs.FilterField(zap.String("operation", "StopExecution")).All()[0].ContextMap()
+	require.Equal(t, fmt.Sprintf("operator (%s)", stop["subject"]), stop["caller"])
 
 	// The command line signs in once, and then has its cache.
 	pages := 0

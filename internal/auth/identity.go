@@ -27,7 +27,7 @@ type Grant struct {
 	// Claims has the value by which each of the identity's claims matched.
 	Claims map[string]string `json:"claims"`
 	Role   string            `json:"role"`
-	// Name is the holder's, for logs.
+	// Name is the holder's, for logs and for the record of who answered a task.
 	Name string `json:"name"`
 	// SessionName is the caller's own choice, so it proves nothing.
 	SessionName string `json:"sessionName,omitzero"`
@@ -99,10 +99,7 @@ func (k *Keys) identify(ctx context.Context, token string, wanted func(*identity
 		return Caller{}, err
 	}
 	claims := claimsOf(verified)
-	grant := &Grant{Issuer: verified.Issuer, Subject: verified.Subject, Name: verified.Subject}
-	if names := slices.Concat(claims["email"], claims["preferred_username"]); len(names) > 0 && names[0] != "" && len(names[0]) <= maxNameLength {
-		grant.Name = names[0]
-	}
+	grant := &Grant{Issuer: verified.Issuer, Subject: verified.Subject, Name: nameOf(verified.Subject, claims)}
 	for _, i := range current.list {
 		audience := slices.IndexFunc(i.Audience, func(a string) bool { return slices.Contains(verified.Audience, a) })
 		if i.Issuer != grant.Issuer || audience < 0 || !wanted(i) {
@@ -151,6 +148,19 @@ func claimsOf(token *oidc.IDToken) map[string]words {
 		delete(claims, "email")
 	}
 	return claims
+}
+
+// nameOf adds the subject to a user name, since at some issuers a person may choose that of someone else.
+func nameOf(subject string, claims map[string]words) string {
+	isName := func(values words) bool { return len(values) > 0 && values[0] != "" && len(values[0]) <= maxNameLength }
+	switch email, username := claims["email"], claims["preferred_username"]; {
+	case isName(email):
+		return email[0]
+	case isName(username):
+		return username[0] + " (" + subject + ")"
+	default:
+		return subject
+	}
 }
 
 // match returns, for each of the identity's claims, a value that fits one of its patterns.

@@ -82,6 +82,21 @@ func TestHowClaimsMatch(t *testing.T) {
 	}
 }
 
+func TestNobodyCanChooseTheNameOfSomeoneElse(t *testing.T) {
+	signer := issuertest.NewSigner(t)
+	keys := must(load(t, "identities:\n"+identityEntry(signer.URL, "{sub: a}")))
+	for want, claims := range map[string]issuertest.Claims{
+		"a":                 {"email": "b@example.com"},
+		"a@example.com":     {"email": "a@example.com", "email_verified": true, "preferred_username": "b"},
+		"b@example.com (a)": {"preferred_username": "b@example.com"},
+	} {
+		claims["sub"] = "a"
+		if got := must(keys.Assume(t.Context(), signer.Token(claims), someRole)).Name; got != want {
+			t.Errorf("%v is named %q, want %q", claims, got, want)
+		}
+	}
+}
+
 func TestAnIssuerThatIsDownIsNotBlamedOnTheToken(t *testing.T) {
 	down := "http://" + testenv.FreeAddress(t)
 	token := issuertest.NewSigner(t).Token(issuertest.Claims{"iss": down, "sub": "a"})
