@@ -71,7 +71,8 @@ func TestDoctorLeadsFromNothingToAWorkingSite(t *testing.T) {
 	})
 	var report doctor.Report
 	check(t, json.Unmarshal([]byte(examined.output.String()), &report))
-	if len(report.Findings) != 11 || slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return f.Status != doctor.OK }) {
+	isAmiss := func(f doctor.Finding) bool { return f.Status != doctor.OK && f.Check != "attributes" } // which are off
+	if len(report.Findings) != 12 || slices.ContainsFunc(report.Findings, isAmiss) {
 		t.Errorf("the report is %+v", report)
 	}
 

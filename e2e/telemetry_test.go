@@ -98,6 +98,13 @@ func TestMetricsTracesAndLogs(t *testing.T) {
 	_, err = worker.expect(`"an execution is stuck","execution":"` + *stuck.arn)
 	check(t, err)
 
+	s.command(t, "account", "123456789012", "--open-executions", "1").wantExit(t, 0)
+	testenv.Await(t, "the quota to refuse a start", func() bool {
+		_, err := s.api.StartExecution(t.Context(), &sfn.StartExecutionInput{StateMachineArn: stuck.describe(t).StateMachineArn})
+		return err != nil
+	})
+	serve.awaitMetric(t, `stepstead_quota_refusals_total{account="123456789012",`)
+
 	_, ofServe := serve.get(t, "/metrics")
 	_, ofWorker := worker.get(t, "/metrics")
 	for _, path := range []string{"../examples/monitoring/alerts.yaml", "../helm/dashboards/stepstead.json", "../docs/guides/monitoring.md"} {
