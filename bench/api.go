@@ -84,21 +84,27 @@ func (s signed) send(ctx context.Context) ([]byte, error) {
 
 // An answer has those members of any reply that the measurements read.
 type answer struct {
-	MachineARN   string     `json:"stateMachineArn"`
-	VersionARN   string     `json:"stateMachineVersionArn"`
-	AliasARN     string     `json:"stateMachineAliasArn"`
-	ActivityARN  string     `json:"activityArn"`
-	ExecutionARN string     `json:"executionArn"`
-	MapRunARN    string     `json:"mapRunArn"`
-	MapRuns      []answer   `json:"mapRuns"`
-	Status       string     `json:"status"`
-	Input        string     `json:"input"`
-	Output       string     `json:"output"`
-	Error        string     `json:"error"`
-	Cause        string     `json:"cause"`
-	Token        string     `json:"taskToken"`
-	Events       []struct{} `json:"events"`
-	NextToken    string     `json:"nextToken"`
+	MachineARN   string         `json:"stateMachineArn"`
+	VersionARN   string         `json:"stateMachineVersionArn"`
+	AliasARN     string         `json:"stateMachineAliasArn"`
+	ActivityARN  string         `json:"activityArn"`
+	ExecutionARN string         `json:"executionArn"`
+	MapRunARN    string         `json:"mapRunArn"`
+	MapRuns      []answer       `json:"mapRuns"`
+	Status       string         `json:"status"`
+	Input        string         `json:"input"`
+	Output       string         `json:"output"`
+	Error        string         `json:"error"`
+	Cause        string         `json:"cause"`
+	Token        string         `json:"taskToken"`
+	Events       []historyEvent `json:"events"`
+	NextToken    string         `json:"nextToken"`
+}
+
+type historyEvent struct {
+	Entered struct {
+		Input string `json:"input"`
+	} `json:"stateEnteredEventDetails"`
 }
 
 func (s signed) call(ctx context.Context) (reply answer, err error) {

@@ -126,6 +126,9 @@ func (b *bench) worstLateness(ctx context.Context, s *server, start startWait) (
 			err = json.Unmarshal([]byte(result), &woke)
 		}
 		late[i] = milliseconds(woke.Sub(due(i)))
+		if err == nil && late[i] <= -1 { // a time in the context object has whole milliseconds
+			err = fmt.Errorf("a wait ended %g ms early", -late[i])
+		}
 		return err
 	})
 	return slices.Max(late), err
@@ -147,12 +150,19 @@ func (b *bench) measureStoredLoop(ctx context.Context) error {
 		"Count":{`+calls("same")+`,"Assign":{"turn":"{%% $turn + 1 %%}"},"Next":"More"},
 		"More":{"Type":"Choice","Choices":[{"Condition":"{%% $turn < %d %%}","Next":"Count"}],"Default":"Done"},
 		"Done":{"Type":"Succeed","Output":"{%% $turn %%}"}}}`, turns)
-	run, err := s.runner(ctx, job{definition, order(200_000), fmt.Sprint(turns)}, coarse)
-	if err == nil {
-		err = run(ctx)
-	}
+	machineARN, err := s.createMachine(ctx, standard, definition)
 	if err != nil {
 		return err
+	}
+	payload := order(200_000)
+	executionARN, err := (&follower{api: s.api, precision: coarse}).run(ctx, machineARN, payload, fmt.Sprint(turns))
+	if err != nil {
+		return err
+	}
+	// The third event from the end is the entry to Done.
+	last, err := s.call(ctx, "GetExecutionHistory", fields{"executionArn": executionARN, "reverseOrder": true, "maxResults": 3})
+	if err != nil || len(last.Events) < 3 || last.Events[2].Entered.Input != payload {
+		return errors.Join(err, errors.New("the history's last state does not have the payload"))
 	}
 	var stored int64
 	for _, suffix := range []string{"", "-wal"} {

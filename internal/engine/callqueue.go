@@ -125,6 +125,7 @@ func (w *Worker) takeQueuedCall(ctx context.Context, queue string, entry store.Q
 		if current.Kind == interp.Await && current.Attempt.Queue == queue && !x.waitIfPaused(current.AttemptID()) {
 			x.Postpone(current.AttemptID(), "")
 		}
+		x.wakeLaterIfClosing(entry.Strand)
 	})
 	var op *operation
 	if request.Attempt = effect.Attempt; err == nil && effect.Kind == interp.Await {

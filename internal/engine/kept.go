@@ -24,13 +24,14 @@ type ExpressHistory struct {
 
 // KeepExpress stores an Express execution as a closed one, so that it can be found, read and erased like any other.
 func (e *Engine) KeepExpress(ctx context.Context, h ExpressHistory) error {
-	record := newRecord(store.NewID(), h.Start)
-	record.StartedAt, record.Origin.Shortened = h.StartedAt, h.Shortened
-	starterARN := h.Start.StartedBy
-	if h.Start.Child != nil {
-		starterARN = record.ARN // which leads to its parent
-	}
 	return e.store.Write(ctx, func(tx *store.Tx) error {
+		// A record remembers what it has saved, so each try of the transaction needs its own.
+		record := newRecord(store.NewID(), h.Start)
+		record.StartedAt, record.Origin.Shortened = h.StartedAt, h.Shortened
+		starterARN := h.Start.StartedBy
+		if h.Start.Child != nil {
+			starterARN = record.ARN // which leads to its parent
+		}
 		// One that was run again has the same ARN.
 		if earlier, err := tx.ExecutionID(record.ARN); err == nil {
 			if err := tx.DeleteExecution(earlier); err != nil {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,6 +25,8 @@ func (w *Worker) Poll(ctx context.Context, request Request) (Effect, error) {
 	} else {
 		deadline = time.Time{}
 	}
+	replaced, leave := w.pollers.enter(request.operationKey())
+	defer leave()
 	for {
 		effect, pause, err := w.pollOnce(ctx, request)
 		if err != nil || !effect.is(interp.Watch, request.Attempt) || time.Until(deadline) < pause+2*longestPollTimeout {
@@ -31,10 +34,35 @@ func (w *Worker) Poll(ctx context.Context, request Request) (Effect, error) {
 		}
 		select {
 		case <-time.After(pause):
+		case <-replaced:
+			return effect, nil
 		case <-w.operations.draining:
 			return effect, nil
 		case <-ctx.Done():
 			return effect, ctx.Err()
+		}
+	}
+}
+
+// pollers keeps one Poll for each job. A Poll is not told that its workflow has given it up, so it ends when the next begins.
+type pollers struct {
+	mu     sync.Mutex
+	latest map[operationKey]chan struct{}
+}
+
+func (p *pollers) enter(job operationKey) (replaced chan struct{}, leave func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if earlier := p.latest[job]; earlier != nil {
+		close(earlier)
+	}
+	replaced = make(chan struct{})
+	p.latest[job] = replaced
+	return replaced, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.latest[job] == replaced {
+			delete(p.latest, job)
 		}
 	}
 }
@@ -46,6 +74,7 @@ func (w *Worker) pollOnce(ctx context.Context, request Request) (_ Effect, pause
 	var began time.Time
 	effect, err := w.step(ctx, request, func(x *execution) {
 		x.Advance(request.Strand)
+		x.wakeLaterIfClosing(request.Strand)
 		if current := x.Effect(request.Strand); current.Kind == interp.Watch {
 			job, info, began = current.Job(), x.Info(), x.World.Now()
 		}
@@ -66,10 +95,10 @@ func (w *Worker) pollOnce(ctx context.Context, request Request) (_ Effect, pause
 	}
 	denial, denied := errors.AsType[*task.Denied](err)
 	effect, err = w.step(ctx, request, func(x *execution) {
+		defer x.wakeLaterIfClosing(request.Strand)
 		switch {
 		case ended:
 			x.JobEnded(request.attemptID(), outcome)
-			x.wakeLaterIfClosing(request.Strand)
 			return
 		case denied:
 			x.Enqueue(request.attemptID(), holdupQueue(NeedsPermission, denial.Action))

@@ -85,3 +85,27 @@ func TestAJobIsPolledWellBeforeItsExecutionTimesOut(t *testing.T) {
 		t.Errorf("got %+v", effect)
 	}
 }
+
+func TestAPollMakesWayForTheNextOfItsJob(t *testing.T) {
+	f := newFixture(t)
+	w, request, _ := f.submitJob(runsJob)
+	polled := make(chan struct{}, 100)
+	w.Caller = pollsWith{f.service, func(context.Context) (*value.Doc, error) {
+		polled <- struct{}{}
+		return nil, nil
+	}}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	ended := make(chan error, 2)
+	for range 2 {
+		go func() {
+			_, err := w.Poll(ctx, request)
+			ended <- err
+		}()
+		<-polled
+	}
+	f.Check(<-ended)
+	if cancel(); <-ended == nil {
+		t.Error("both polls ended by themselves")
+	}
+}

@@ -47,6 +47,7 @@ type Worker struct {
 	callTimes  callTimes
 	// watches bounds the jobs that are polled without a request for each poll.
 	watches *semaphore.Weighted
+	pollers pollers
 	// unknownTries counts the requests about executions that the store lacks.
 	unknownTries *lru.Cache[Request, int]
 }
@@ -58,7 +59,7 @@ func (e *Engine) NewWorker(options WorkerOptions) *Worker {
 	return &Worker{
 		WorkerOptions: options, engine: e, logger: e.options.Logger, commit: e.step, longCall: longCall,
 		slots: newSlots(options.MaxCalls), operations: newOperations(), begunEarly: begunEarly, callTimes: newCallTimes(),
-		watches: semaphore.NewWeighted(int64(options.MaxCalls)), unknownTries: unknownTries,
+		watches: semaphore.NewWeighted(int64(options.MaxCalls)), pollers: pollers{latest: map[operationKey]chan struct{}{}}, unknownTries: unknownTries,
 	}
 }
 
