@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/stepstead/stepstead/asl/interp"
 	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/engine"
+	"github.com/stepstead/stepstead/internal/store"
 	"github.com/stepstead/stepstead/internal/task"
 	"github.com/stepstead/stepstead/internal/testenv"
 )
@@ -72,9 +74,15 @@ func TestAnOverdueJobIsPolledOnceMore(t *testing.T) {
 				}
 				return test.result, test.err
 			}}
+			f.EmptyOutbox()
 			effect, err = w.Poll(t.Context(), request)
 			f.Check(err)
 			f.wantEnding(effect, test.want)
+			// Should this process die before it answers, only this message would close the workflow.
+			later, err := f.LeaseMessages(t.Context(), time.Now().Add(time.Minute), time.Minute, 10)
+			if !slices.ContainsFunc(later, func(m *store.LeasedMessage) bool { return m.Kind == store.WakeStrand }) {
+				t.Errorf("the outbox has %v, %v", later, err)
+			}
 		})
 	}
 }
