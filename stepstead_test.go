@@ -25,6 +25,7 @@ import (
 	"github.com/stepstead/stepstead/asl"
 	"github.com/stepstead/stepstead/codec"
 	"github.com/stepstead/stepstead/codec/payload"
+	"github.com/stepstead/stepstead/internal/api/apitest"
 	"github.com/stepstead/stepstead/internal/devserver"
 	"github.com/stepstead/stepstead/internal/testenv"
 	"github.com/stepstead/stepstead/worker"
@@ -91,7 +92,7 @@ func open(t *testing.T, options stepstead.Options) program {
 	server := httptest.NewServer(installation.Handler())
 	t.Cleanup(server.Close)
 	t.Cleanup(func() { must(t, installation.Close(context.WithoutCancel(t.Context()))) })
-	api := sfn.New(sfn.Options{BaseEndpoint: &server.URL, Region: "us-east-1", Credentials: aws.AnonymousCredentials{}, RetryMaxAttempts: 1})
+	api := sfn.New(sfn.Options{BaseEndpoint: &server.URL, Region: "us-east-1", Credentials: aws.AnonymousCredentials{}, RetryMaxAttempts: 1, HTTPClient: apitest.HTTPClient})
 	return program{installation, api, server.URL}
 }
 

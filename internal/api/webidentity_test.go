@@ -25,6 +25,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/stepstead/stepstead/internal/api"
+	"github.com/stepstead/stepstead/internal/api/apitest"
 	"github.com/stepstead/stepstead/internal/api/client"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
@@ -77,7 +78,7 @@ func (s *identitySite) token(more issuertest.Claims) string {
 }
 
 func (s *identitySite) sts(keys aws.CredentialsProvider) *sts.Client {
-	return sts.New(sts.Options{BaseEndpoint: &s.url, Region: "us-east-1", Credentials: keys, RetryMaxAttempts: 1})
+	return sts.New(sts.Options{BaseEndpoint: &s.url, Region: "us-east-1", Credentials: keys, RetryMaxAttempts: 1, HTTPClient: apitest.HTTPClient})
 }
 
 type assumption = sts.AssumeRoleWithWebIdentityInput

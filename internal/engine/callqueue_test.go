@@ -138,13 +138,14 @@ func TestACallThatLacksASlot(t *testing.T) {
 func TestALongCall(t *testing.T) {
 	t.Run("takes no step until its reply, which wakes its workflow", func(t *testing.T) {
 		f := newFixture(t)
-		w := f.run(f.newWorker(1))
+		w := f.newWorker(1)
 		var steps atomic.Int32
 		w.AroundSteps(func(commit func() error) error {
 			steps.Add(1)
 			return commit()
 		})
 		_, request := f.detach(w, callsOnce)
+		f.run(w)
 		before := steps.Load()
 		for range 3 { // each lasts a second
 			_, other := f.schedule(store.NewID(), `{"StartAt":"T","States":{"T":{"Type":"Task","Resource":"FN:pay","TimeoutSeconds":1,"End":true}}}`)

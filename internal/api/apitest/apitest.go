@@ -20,7 +20,7 @@ func NewClient(endpoint, region string) *sfn.Client {
 		Region:       region,
 		Credentials:  credentials.NewStaticCredentialsProvider("test", "test", ""),
 		Retryer:      aws.NopRetryer{},
-		HTTPClient:   smithyhttp.ClientDoFunc(sendPlainBody),
+		HTTPClient:   HTTPClient,
 	})
 }
 
@@ -35,6 +35,9 @@ func SameHost(options *sfn.Options) {
 		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("SameHost", disable), middleware.Before)
 	})
 }
+
+// HTTPClient is for each client of the AWS SDK that a test keeps from retrying.
+var HTTPClient = smithyhttp.ClientDoFunc(sendPlainBody)
 
 // sendPlainBody avoids a race in the SDK. It closes a request's body when the reply
 // begins, after which the body's WriteTo fails. If net/http has yet to make its last

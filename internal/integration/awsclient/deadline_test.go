@@ -1,13 +1,14 @@
 package awsclient
 
 import (
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -39,7 +40,7 @@ func TestARequestForTheWorkersCredentialsTimesOut(t *testing.T) {
 	// The SDK's credential providers do not follow plain AWS_ENDPOINT_URL.
 	config := loadWith(t, ConfigOptions{}, "", "AWS_ENDPOINT_URL_STS="+sts.URL, "AWS_MAX_ATTEMPTS=1",
 		"AWS_WEB_IDENTITY_TOKEN_FILE="+token, "AWS_ROLE_ARN=arn:aws:iam::123456789012:role/worker")
-	if _, err := config.Credentials.Retrieve(t.Context()); err == nil || !strings.Contains(err.Error(), "Timeout") {
+	if _, err := config.Credentials.Retrieve(t.Context()); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 	if timeout := config.HTTPClient.(*awshttp.BuildableClient).GetTimeout(); timeout != 0 {

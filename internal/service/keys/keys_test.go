@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/stepstead/stepstead/codec"
+	"github.com/stepstead/stepstead/internal/api/apitest"
 	"github.com/stepstead/stepstead/internal/secret"
 	"github.com/stepstead/stepstead/internal/testenv"
 	"github.com/stepstead/stepstead/internal/testenv/codectest"
@@ -144,7 +145,7 @@ func TestVault(t *testing.T) {
 func awsOptions(endpoint string) Options {
 	return Options{
 		AWS: aws.Config{
-			Region: "us-east-1", BaseEndpoint: &endpoint, RetryMaxAttempts: 1,
+			Region: "us-east-1", BaseEndpoint: &endpoint, RetryMaxAttempts: 1, HTTPClient: apitest.HTTPClient,
 			Credentials: credentials.NewStaticCredentialsProvider("worker", "test", ""),
 		},
 		Credentials: func(_ context.Context, key codec.Key) (aws.CredentialsProvider, error) {
