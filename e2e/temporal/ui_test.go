@@ -196,14 +196,22 @@ func TestEveryAttemptOfALargeMapShowsUnderItsState(t *testing.T) {
 	t.Parallel()
 	const items = 1100
 	list := "[" + strings.Repeat("0,", items-1) + "0]"
-	e := shared.start(t, `{"StartAt":"M","States":{"M":{"Type":"Map","End":true,"ItemProcessor":`+
-		oneState(`"Type":"Task","Resource":"FN:echo"`)+`}}}`, list)
-	e.wantEnd(interp.Succeeded, list)
+	var runs []run
+	for range 3 {
+		e := shared.start(t, `{"StartAt":"M","States":{"M":{"Type":"Map","End":true,"ItemProcessor":`+
+			oneState(`"Type":"Task","Resource":"FN:echo"`)+`}}}`, list)
+		e.wantEnd(interp.Succeeded, list)
+		// On a busy computer a workflow task can time out, and Temporal then keeps none of its calls.
+		if runs = e.replay(); slices.Concat(runs...).count(enumspb.EVENT_TYPE_WORKFLOW_TASK_TIMED_OUT) == 0 {
+			break
+		}
+		t.Log("a workflow task timed out")
+	}
 
-	shown := callsShown(e.replay())
+	shown := callsShown(runs)
 	for item := range items {
 		if summary := fmt.Sprintf(`"T (item %d)"`, item); shown[summary] == 0 {
-			t.Errorf("no call shows as %s", summary)
+			t.Fatalf("no call shows as %s, and %d show in all", summary, len(shown))
 		}
 	}
 }
