@@ -96,7 +96,8 @@ func TestAJobIsPolledWellBeforeItsExecutionTimesOut(t *testing.T) {
 
 func TestAPollMakesWayForTheNextOfItsJob(t *testing.T) {
 	f := newFixture(t)
-	w, request, _ := f.submitJob(runsJob)
+	_, request, _ := f.submitJob(runsJob)
+	w := f.newWorker(2) // with less room, the second poll would look only once
 	polled := make(chan struct{}, 100)
 	w.Caller = pollsWith{f.service, func(context.Context) (*value.Doc, error) {
 		polled <- struct{}{}
