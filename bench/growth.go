@@ -82,12 +82,12 @@ func growBranches(ctx context.Context, a api, branches int) (task, error) {
 	return a.runner(ctx, parallelTasks(branches), fine)
 }
 
-// growExpress has JSONata rewrite each line of an order, and count them.
 func growPureBranches(ctx context.Context, a api, branches int) (task, error) {
 	branch := func(i int) string { return only(fmt.Sprint("B", i, "-"), `"Type":"Pass"`) }
 	return a.runner(ctx, job{only("Parallel", `"Type":"Parallel","OutputPath":"$[0]","Branches":`+list(branches, branch)), "1", "1"}, fine)
 }
 
+// growExpress has JSONata rewrite each line of an order, and count them.
 func growExpress(ctx context.Context, a api, size int) (task, error) {
 	input := order(size)
 	machineARN, err := a.createMachine(ctx, express, only("Count", `"Type":"Pass","QueryLanguage":"JSONata",
