@@ -64,6 +64,7 @@ linters:
             - "!${base-path}/*.go"
             - "!${base-path}/{activities,workflows,worker,codec,bench,e2e}/**"
             - "!${base-path}/internal/{service,devserver,testenv}/**"
+            - "!${base-path}/examples/native/**" # a user's own workflow
           deny:
             - { pkg: go.temporal.io, desc: "only the adapter, the codec and what wires them know that the runtime is Temporal" }
         # Linking the Temporal server adds seconds to every build and test of a package.

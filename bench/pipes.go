@@ -24,12 +24,13 @@ type endlessQueue struct {
 
 func (q *endlessQueue) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply := fields{}
-	if r.Header.Get("X-Amz-Target") == "AmazonSQS.DeleteMessageBatch" {
+	switch {
+	case r.Header.Get("X-Amz-Target") == "AmazonSQS.DeleteMessageBatch":
 		q.deleted.Add(1)
-	} else if q.open.Load() {
+	case q.open.Load():
 		id, body := fmt.Sprint(q.received.Add(1)), orderOf(0)
 		reply["Messages"] = []fields{{"MessageId": id, "ReceiptHandle": id, "Body": body, "MD5OfBody": fmt.Sprintf("%x", md5.Sum([]byte(body)))}}
-	} else {
+	default:
 		time.Sleep(20 * time.Millisecond)
 	}
 	_ = json.MarshalWrite(w, reply) // a short reply fails the measurement's own check

@@ -3,8 +3,8 @@ package worker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
+	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -25,11 +25,11 @@ var SearchAttributes = []string{workflows.MachineAttribute.GetName(), workflows.
 
 // CheckSearchAttributes fails if the namespace lacks one. It tries a query, since Temporal Cloud lets no worker list them.
 func CheckSearchAttributes(ctx context.Context, temporal client.Client) error {
-	query := "WorkflowId = 'none'"
+	conditions := []string{"WorkflowId = 'none'"}
 	for _, name := range SearchAttributes {
-		query += fmt.Sprintf(" AND %s = 'none'", name)
+		conditions = append(conditions, name+" = 'none'")
 	}
-	_, err := temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: query})
+	_, err := temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: strings.Join(conditions, " AND ")})
 	return err
 }
 

@@ -52,7 +52,10 @@ func TestAnOutageIsFoundAndMended(t *testing.T) {
 	b.click("#groups a")
 	b.see("#mend")
 	b.shoot("found")
-	export := must(http.Get(evaluate[string](b, element("#mend a[href*=inputs]")+".href")))
+	export, err := http.Get(evaluate[string](b, element("#mend a[href*=inputs]")+".href"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer export.Body.Close()
 	if inputs := string(must(io.ReadAll(export.Body))); strings.Count(inputs, `"order"`) != 200 {
 		t.Errorf("exported %.200s", inputs)

@@ -171,7 +171,10 @@ func TestWrongTokensAreRefused(t *testing.T) {
 	}
 	wantRefusal(t, failure(s.assume(strings.Repeat("a", 70_000))), "ValidationException", "larger than")
 	wantRefusal(t, failure(s.assume(s.token(nil), func(in *assumption) { in.RoleArn = new("arn:aws:iam::210987654321:role/team/checkout") })), denied, "")
-	unsigned := must(http.PostForm(s.url, url.Values{"Action": {"GetCallerIdentity"}}))
+	unsigned, err := http.PostForm(s.url, url.Values{"Action": {"GetCallerIdentity"}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer unsigned.Body.Close()
 	wantEqual(t, "status of an unsigned GetCallerIdentity", unsigned.StatusCode, http.StatusForbidden)
 }

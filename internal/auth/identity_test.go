@@ -121,13 +121,13 @@ func TestAFaultKeepsNoIdentityThatMayHaveBeenRemoved(t *testing.T) {
 			settle := watching(t, keys.Watch)
 			write(t, path, "identities:\n"+text)
 			settle()
-			var got string
+			var admitted []string
 			for _, subject := range []string{"a", "b", "c"} {
 				if _, ok := keys.Resolve(&auth.Grant{Issuer: someIssuer, Audience: "stepstead", Role: someRole, Claims: map[string]string{"sub": subject}}); ok {
-					got += subject
+					admitted = append(admitted, subject)
 				}
 			}
-			if got != want {
+			if got := strings.Join(admitted, ""); got != want {
 				t.Errorf("%s\nlets in %q, want %q", text, got, want)
 			}
 		})

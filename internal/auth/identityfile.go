@@ -59,6 +59,7 @@ func (w *words) UnmarshalJSON(text []byte) error {
 			value, _ = jsontext.AppendUnquote(nil, value) // as above
 		case '{', '[', 'n':
 			return valueError("must be text, or a list of texts")
+		default: // a number or a Boolean stands for its own text
 		}
 		*w = append(*w, string(value))
 	}

@@ -22,9 +22,8 @@ func TestNobodyLosesTheRightToReadAFileThatIsReplaced(t *testing.T) {
 		}
 		defer func() { require.NoError(t, syscall.Seteuid(0)) }()
 	}
-	draft, err := os.CreateTemp("", "draft")
+	draft, err := os.CreateTemp(t.TempDir(), "draft")
 	require.NoError(t, err)
-	defer os.Remove(draft.Name())
 	defer draft.Close()
 
 	we, ourGroup := uint32(os.Geteuid()), uint32(os.Getegid())

@@ -183,7 +183,7 @@ func TestTheRetryPolicyAndTheDeadLetterQueue(t *testing.T) {
 			for attempt := 1; attempt < test.attempts; attempt++ {
 				testenv.Await(t, "a failed attempt", func() bool {
 					d := r.troubled() // while it is leased, it is due later than after any of these pauses
-					return len(d) == 1 && d[0].Attempts >= attempt && d[0].NextAttemptAt.Sub(r.Store.Now()) < 5*time.Second
+					return len(d) == 1 && d[0].Attempts >= attempt && d[0].NextAttemptAt.Sub(r.Now()) < 5*time.Second
 				})
 				r.skip(time.Minute)
 			}
@@ -191,7 +191,8 @@ func TestTheRetryPolicyAndTheDeadLetterQueue(t *testing.T) {
 			assert.Len(t, r.seen("123456789012/ship"), test.attempts)
 			letters := r.seen("123456789012/dead")
 			require.Len(t, letters, 1)
-			letter := value.MustParse(letters[0][strings.Index(letters[0], "{"):])
+			_, members, _ := strings.Cut(letters[0], "{")
+			letter := value.MustParse("{" + members)
 			body, _ := value.Member[string](letter, "MessageBody")
 			assert.Contains(t, body, id, "the dead letter is the event, and not the target's input")
 			attributes, _ := value.Member[*value.Object](letter, "MessageAttributes")
@@ -233,7 +234,7 @@ func TestADeliveryThatARestoredStoreMayHaveMadeIsLeftToAnOperator(t *testing.T) 
 	r := newReplica(t)
 	r.rule("paid", fromShop, wire.RuleTarget{ARN: queuePrefix + "ship"})
 	r.put(`{"when": "before"}`)
-	r.Check(r.Write(t.Context(), func(tx *store.Tx) error { return tx.SaveLostUntil(r.Store.Now()) }))
+	r.Check(r.Write(t.Context(), func(tx *store.Tx) error { return tx.SaveLostUntil(r.Now()) }))
 	r.skip(time.Second)
 	r.put(`{"when": "after"}`)
 	assert.Equal(t, []string{"STORE_RESTORED"}, codesOf(r.work().settle()))
@@ -285,7 +286,7 @@ func TestAnExpressMachineThatFeedsItselfIsStopped(t *testing.T) {
 func TestAnExpressExecutionThatRunsAgainLosesNoEvent(t *testing.T) {
 	r := newReplica(t)
 	history := engine.ExpressHistory{
-		Start: enginetest.NewStart(r.Define("puts", succeeds), "a", "{}"), StartedAt: r.Store.Now(), Ending: &interp.Ending{Status: interp.Failed},
+		Start: enginetest.NewStart(r.Define("puts", succeeds), "a", "{}"), StartedAt: r.Now(), Ending: &interp.Ending{Status: interp.Failed},
 	}
 	r.Check(r.KeepExpress(t.Context(), history))
 	put := trigger.Delivery{Cause: store.Cause{TriggerARN: eventsPrefix + "rule/a"}, Target: trigger.Target{ARN: queuePrefix + "ship"}, ExecutionARN: history.Start.ARN}

@@ -3,6 +3,7 @@ package trigger
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -72,7 +73,7 @@ func (d *Dispatcher) callDestination(ctx context.Context, v *Delivery) error {
 	}
 	asIs := func(text string) any { return text }
 	parameters := destination.parameters(endpoint).Set("Headers", objectOf(v.Target.Headers, asIs)).Set("QueryParameters", objectOf(v.Target.Query, asIs))
-	if destination.Method != "GET" && destination.Method != "HEAD" {
+	if destination.Method != http.MethodGet && destination.Method != http.MethodHead {
 		parameters.Set("RequestBody", value.FromText(v.Payload))
 	}
 	_, err = d.submit(ctx, v, request{"http:invoke", v.Target.ARN, parameters})

@@ -88,7 +88,7 @@ func (s *scheduler) save(triggerARN string, enabled bool, spec any) {
 	record.Spec, err = json.Marshal(spec)
 	s.Check(err)
 	old, _ := s.Trigger(s.t.Context(), triggerARN)
-	s.Check(trigger.SetNextFiring(&record, old, s.Store.Now()))
+	s.Check(trigger.SetNextFiring(&record, old, s.Now()))
 	s.Check(s.Write(s.t.Context(), func(tx *store.Tx) error {
 		if record.Revision = old.Revision; old.ARN == "" {
 			return tx.InsertTrigger(&record, nil)
@@ -110,7 +110,7 @@ func (s *scheduler) pass(d time.Duration) []string {
 		s.Check(d.FireDue(s.t.Context()))
 		earliest, err := s.Read(s.t.Context()).EarliestFiring()
 		s.Check(err)
-		if earliest.IsZero() || earliest.After(s.Store.Now()) {
+		if earliest.IsZero() || earliest.After(s.Now()) {
 			return s.inputs()
 		}
 	}

@@ -142,7 +142,7 @@ func (e *Enforcer) Check(ctx context.Context, machine arn.ARN) error {
 	}
 	start, err := store.WithKeys(ctx, e.store, func(q store.Reader) (store.Start, error) { return q.NewStart(machine) })
 	if err != nil {
-		return nil //nolint:nilerr // the start itself reports it
+		return nil // the start itself reports it
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -63,7 +63,9 @@ func TestPatternsAreRefusedOnlyIfANameWouldHaveNoOneEntry(t *testing.T) {
 		tie := false
 		for _, start := range []string{a, b} {
 			for _, end := range []string{a, b} {
-				name := start[:strings.Index(start, "*")] + "c" + end[strings.Index(end, "*")+1:]
+				prefix, _, _ := strings.Cut(start, "*")
+				_, suffix, _ := strings.Cut(end, "*")
+				name := prefix + "c" + suffix
 				first, _ := tableOf(a).Find(name)
 				second, _ := tableOf(b).Find(name)
 				tie = tie || first != "" && first != second && len(first) == len(second)

@@ -125,10 +125,11 @@ func TestAnEventsTextStaysText(t *testing.T) {
 	}
 	pieces, random := []string{`"`, `\`, `<who>`, `,"x":`, "}", "\n", "\x00", `\u00`, "é"}, rand.New(rand.NewPCG(1, 2))
 	for range 500 {
-		var text string
+		var joined strings.Builder
 		for range random.IntN(6) {
-			text += pieces[random.IntN(len(pieces))]
+			joined.WriteString(pieces[random.IntN(len(pieces))])
 		}
+		text := joined.String()
 		quoted := value.Format(text)
 		got, err := rule.Apply(object(`{"detail":{"who":`+quoted+`,"items":[[`+quoted+`]]}}`), origin, limit)
 		result, _ := value.FromText(got).(*value.Object)

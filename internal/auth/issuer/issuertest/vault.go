@@ -93,12 +93,12 @@ func (p *Provider) authorize(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *Provider) get(ctx context.Context, token, path string, reply any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.address+"/v1/"+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.address+"/v1/"+path, nil) //nolint:gosec // the address is that of the test's own Vault
 	if err != nil {
 		return err
 	}
 	request.Header.Set("X-Vault-Token", token)
-	response, err := http.DefaultClient.Do(request)
+	response, err := http.DefaultClient.Do(request) //nolint:gosec // as above
 	if err != nil {
 		return err
 	}
