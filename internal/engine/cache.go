@@ -61,7 +61,7 @@ func (c *cache) take(id string) *execution {
 func (c *cache) put(x *execution) {
 	c.mu.Lock()
 	c.byID.Remove(x.record.ExecutionID)
-	x.cachedBytes = x.Memory() + len(x.record.Output)
+	x.cachedBytes = x.Memory() + len(x.record.Output) + int(x.recent.bytes.Load())
 	c.byID.Add(x.record.ExecutionID, x)
 	for c.count(x, 1); c.countedBytes > cacheBytes; {
 		c.byID.RemoveOldest()

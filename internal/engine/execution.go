@@ -25,6 +25,8 @@ type execution struct {
 	standing store.Standing
 	// cachedBytes is its memory as of when it was last cached.
 	cachedBytes int
+	// recent is also used after a step has committed.
+	recent recentEvents
 
 	// messages are posted with the next save.
 	messages []message

@@ -46,6 +46,7 @@ type sighting struct {
 	input     string // of the strand's state before the step
 	// missedUpTo is the newest event before the step, if the request has missed some.
 	missedUpTo  int64
+	recent      *recentEvents
 	events      []interp.Event
 	failedState string
 }
@@ -53,7 +54,7 @@ type sighting struct {
 // sight takes a step and watches it.
 func sight(x *execution, request Request, step func(*execution)) sighting {
 	// The runtime's copy is sealed with the installation's key, and would outlive the machine's own.
-	s := sighting{arn: x.record.ARN, showsData: !x.record.Revision.HasOwnKey()}
+	s := sighting{arn: x.record.ARN, showsData: !x.record.Revision.HasOwnKey(), recent: &x.recent}
 	if request.missed(x.Effect(request.Strand)) {
 		s.missedUpTo = x.LastEventID()
 	} else {
@@ -68,7 +69,7 @@ func sight(x *execution, request Request, step func(*execution)) sighting {
 
 func (w *Worker) addVisits(ctx context.Context, request Request, s sighting, effect *Effect) {
 	if s.missedUpTo > 0 {
-		s.events = append(w.missedEvents(ctx, request, s.arn, s.missedUpTo), s.events...)
+		s.events = append(w.missedEvents(ctx, request, s), s.events...)
 	}
 	laneIsOver := request.Strand != interp.Root && effect.Kind == interp.Over
 	visits := s.visits(request.Item, laneIsOver)
@@ -177,24 +178,33 @@ func (v *Visit) bytes() int {
 
 // missedEvents returns what came of the attempt or the fan-out that a request
 // still waits for, although it has ended. It returns none if they cannot be read.
-func (w *Worker) missedEvents(ctx context.Context, request Request, arn string, newest int64) []interp.Event {
-	query := store.HistoryQuery{ARN: arn, From: request.Attempt, Limit: int(min(newest-request.Attempt+1, eventsAfterAttempt))}
+func (w *Worker) missedEvents(ctx context.Context, request Request, s sighting) []interp.Event {
 	if request.Attempt == 0 {
-		query = store.HistoryQuery{ARN: arn, From: newest, Reverse: true, Limit: int(min(newest-request.FanOut, eventsAfterFanOut))}
-	}
-	if query.Limit <= 0 {
-		return nil
-	}
-	events, _, _ := w.engine.store.History(ctx, query)
-	if query.Reverse {
+		limit := int(min(s.missedUpTo-request.FanOut, eventsAfterFanOut))
+		events := w.readEvents(ctx, store.HistoryQuery{ARN: s.arn, From: s.missedUpTo, Reverse: true, Limit: limit})
 		end := slices.IndexFunc(events, func(e interp.Event) bool { return e.State == request.FanOutState && e.Type.IsOfFanOut() })
 		events = events[:end+1]
 		slices.Reverse(events)
 		return events
 	}
+	count := min(max(s.missedUpTo-request.Attempt+1, 0), eventsAfterAttempt)
+	events := s.recent.get(request.Attempt, int(count), func(from int64, limit int) []interp.Event {
+		return w.readEvents(ctx, store.HistoryQuery{ARN: s.arn, From: from, Limit: limit})
+	})
 	linked := map[int64]bool{request.Attempt: true}
 	return slices.DeleteFunc(events, func(e interp.Event) bool {
 		linked[e.ID] = linked[e.ID] || linked[e.PreviousID]
 		return !linked[e.ID]
 	})
+}
+
+func (w *Worker) readEvents(ctx context.Context, query store.HistoryQuery) []interp.Event {
+	if query.Limit <= 0 {
+		return nil
+	}
+	events, _, err := w.engine.store.History(ctx, query)
+	if err != nil {
+		return nil
+	}
+	return events
 }
