@@ -50,14 +50,17 @@ func (c *MapRunClaim) Exchange(ctx context.Context, ended []interp.Child, limit 
 		if err := endChildren(tx, c.Parent, r, interp.Running, ended...); err != nil {
 			return err
 		}
-		if started, err = c.nextChildren(tx.Reader, r, limit); len(started) > 0 && err == nil {
-			err = c.checkMachine(tx.Reader)
+		if started, err = c.nextChildren(tx.Reader, r, limit); len(started) == 0 || err != nil {
+			return err
 		}
-		for i := 0; i < len(started) && err == nil; i++ {
-			r.Start(&started[i], c.engine.store.Now())
-			err = tx.SaveChildStart(r, &started[i])
+		if err := c.checkMachine(tx.Reader); err != nil {
+			return err
 		}
-		return err
+		now := c.engine.store.Now()
+		for i := range started {
+			r.Start(&started[i], now)
+		}
+		return tx.SaveChildStarts(r, started...)
 	})
 	return started, err
 }
@@ -108,7 +111,7 @@ func (c *MapRunClaim) startChild(tx *store.Tx, child interp.Child) (started *sto
 			return endChildren(tx, c.Parent, r, from, child)
 		default:
 			r.Start(&child, e.store.Now())
-			return tx.SaveChildStart(r, &child)
+			return tx.SaveChildStarts(r, child)
 		}
 	})
 	if err != nil || refused {

@@ -15,7 +15,7 @@ import (
 
 // These keep each read and write of many children short, so that other executions hardly wait.
 const (
-	ChildrenPerWrite = 250
+	ChildrenPerWrite = 1000
 	bytesPerWrite    = 1 << 20
 )
 

@@ -10,12 +10,27 @@ func (tx *Tx) InsertChild(parent *Execution, r *MapRun, ordinal int64, batch int
 		r.ID, ordinal, batch.Items, string(interp.Pending), tx.store.keyOfExecution(parent).cell(childInput, r.ID, ordinal).sealText(batch.Input.Text()))
 }
 
-// SaveChildStart writes that a child has started, or has been redriven.
-func (tx *Tx) SaveChildStart(r *MapRun, c *interp.Child) error {
-	return tx.exec(`
-		UPDATE map_children SET status = $3, redrives = $4, started_at = $5, redriven_at = $6, stopped_at = 0, outcome = NULL
-		WHERE map_run = $1 AND ordinal = $2`,
-		r.ID, c.Ordinal, string(c.Status), c.RedriveCount, micros(c.StartedAt), micros(c.RedrivenAt))
+// SaveChildStarts writes that children have started, or have been redriven. Consecutive ones that started alike share a statement.
+func (tx *Tx) SaveChildStarts(r *MapRun, children ...interp.Child) error {
+	for len(children) > 0 {
+		first, count := &children[0], 1
+		for count < len(children) && children[count].Ordinal == first.Ordinal+int64(count) && startedAlike(first, &children[count]) {
+			count++
+		}
+		err := tx.exec(`
+			UPDATE map_children SET status = $4, redrives = $5, started_at = $6, redriven_at = $7, stopped_at = 0, outcome = NULL
+			WHERE map_run = $1 AND ordinal BETWEEN $2 AND $3`,
+			r.ID, first.Ordinal, children[count-1].Ordinal, string(interp.Running), first.RedriveCount, micros(first.StartedAt), micros(first.RedrivenAt))
+		if err != nil {
+			return err
+		}
+		children = children[count:]
+	}
+	return nil
+}
+
+func startedAlike(a, b *interp.Child) bool {
+	return a.RedriveCount == b.RedriveCount && a.StartedAt.Equal(b.StartedAt) && a.RedrivenAt.Equal(b.RedrivenAt)
 }
 
 // SaveChildEndings writes how children ended, and returns the ordinals of those whose status was still from.

@@ -12,9 +12,6 @@ import (
 	"github.com/stepstead/stepstead/internal/task"
 )
 
-// Children start at most this many to a commit.
-const perExchange = 250
-
 // expressChildren are those of one Map Run that are in this process.
 type expressChildren struct {
 	*mapRun
@@ -98,7 +95,7 @@ func (e *expressChildren) capacity() int {
 	case e.isDraining(), len(e.nextToRecord()) < len(e.ended): // new children would only add to those that wait
 		return 0
 	case e.Engine.Memory().Room() > 0:
-		return perExchange
+		return store.ChildrenPerWrite
 	case len(e.unrecorded) == len(e.ended):
 		return 1
 	default:

@@ -3,7 +3,7 @@
 // A Map Run is a table of children in the store, and whoever claims it
 // ([engine.MapRunClaim]) takes it through these phases:
 //
-//	read       the items become pending children, a few hundred to a commit
+//	read       the items become pending children, up to a thousand to a commit
 //	dispatch   children start as its [interp.Schedule] allows, until that has a final status
 //	close      those that still run are stopped, and the results gathered or exported
 //
