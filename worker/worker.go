@@ -27,6 +27,9 @@ import (
 // otherActivities is how many activities may run beside those that wait for calls: steps, polls and Map Runs.
 const otherActivities = 3000
 
+// workflowPollers replaces the SDK's two, behind which a new execution waits for seconds while another opens a wide Map.
+const workflowPollers = 8
+
 // Options is what a Worker works with.
 type Options struct {
 	Runtime *Runtime
@@ -61,6 +64,7 @@ func Start(ctx context.Context, options Options) (*Worker, error) {
 		MaxConcurrentActivityExecutionSize:      2*w.Engine.MaxCalls + otherActivities,
 		MaxConcurrentWorkflowTaskExecutionSize:  w.Engine.MaxCalls + otherActivities,
 		MaxConcurrentLocalActivityExecutionSize: w.Engine.MaxCalls + otherActivities,
+		MaxConcurrentWorkflowTaskPollers:        workflowPollers,
 		DeadlockDetectionTimeout:                payload.DeadlockTimeout,
 		WorkerStopTimeout:                       time.Second,
 		DeploymentOptions:                       w.Build.deployment(),
