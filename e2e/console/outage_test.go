@@ -8,9 +8,12 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sfn"
+	"github.com/aws/aws-sdk-go-v2/service/sfn/types"
 
 	"github.com/stepstead/stepstead/internal/api/client"
 	"github.com/stepstead/stepstead/internal/api/wire"
+	"github.com/stepstead/stepstead/internal/testenv"
 )
 
 func TestAnOutageIsFoundAndMended(t *testing.T) {
@@ -27,6 +30,11 @@ func TestAnOutageIsFoundAndMended(t *testing.T) {
 	}
 	gift := a.start(machine, "gift", `{"gift": true}`)
 	find := func(fields ...string) {
+		// While executions are ending, a refresh can move the button from under the mouse.
+		testenv.Await(t, "the executions to end", func() bool {
+			running := &sfn.ListExecutionsInput{StateMachineArn: &machine, StatusFilter: types.ExecutionStatusRunning, MaxResults: 1}
+			return len(must(a.ListExecutions(t.Context(), running)).Executions) == 0
+		})
 		b.open(a.page("machine", machine))
 		for i := 0; i < len(fields); i += 2 {
 			b.fill("[name="+fields[i]+"]", fields[i+1])
