@@ -14,7 +14,7 @@ import (
 	"github.com/stepstead/stepstead/internal/chore"
 )
 
-// measurementTimeout bounds a measurement, and -scale shortens it. waitTimeout bounds any one wait.
+// measurementTimeout, with -job added, bounds a measurement, and -scale shortens it. waitTimeout bounds any one wait.
 const measurementTimeout, waitTimeout = time.Hour, 3 * time.Minute
 
 // A bench is what one measurement runs on. What it starts ends with it.
@@ -40,7 +40,7 @@ func take(ctx context.Context, m measurement, b *bench) error {
 	defer os.RemoveAll(b.dir)
 	b.cloud = startCloud()
 	defer b.cloud.Close()
-	ctx, cancel := context.WithTimeout(ctx, max(waitTimeout, time.Duration(float64(measurementTimeout)*b.scale)))
+	ctx, cancel := context.WithTimeout(ctx, max(waitTimeout, time.Duration(float64(measurementTimeout+b.job)*b.scale)))
 	defer cancel()
 	defer func() {
 		for _, cleanup := range slices.Backward(b.cleanups) {
