@@ -12,14 +12,12 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
@@ -27,14 +25,12 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api"
 	"github.com/stepstead/stepstead/internal/api/apitest"
 	"github.com/stepstead/stepstead/internal/api/wire"
 	"github.com/stepstead/stepstead/internal/auth"
 	"github.com/stepstead/stepstead/internal/auth/policy"
 	"github.com/stepstead/stepstead/internal/engine/express"
-	"github.com/stepstead/stepstead/internal/task"
 )
 
 const (
@@ -499,27 +495,6 @@ func TestWhatEachModeLetsIn(t *testing.T) {
 		})
 		wantEqual(t, "statuses in the mode "+mode, got, test.want)
 	}
-}
-
-func TestTheAuditLogHasTheResponsesRequestID(t *testing.T) {
-	s, logs := newGuardedService(t)
-	created := must(s.CreateActivity(t.Context(), &sfn.CreateActivityInput{Name: new("ship")}))
-	requestID, _ := awsmiddleware.GetRequestIDMetadata(created.ResultMetadata)
-	wantEqual(t, "log", audited(logs, "requestId", "account", "outcome"), []string{"change " + requestID + " 123456789012 Succeeded"})
-
-	// Someone has swapped the id and the secret.
-	_, _, _ = s.post(listMachines, "{}", signedAt(time.Now(), aws.Credentials{AccessKeyID: private, SecretAccessKey: "admin"}))
-	if logged := fmt.Sprint(pluck(logs.All(), observer.LoggedEntry.ContextMap)); logs.Len() != 1 || strings.Contains(logged, private) {
-		t.Errorf("logged %s, want one denial without the id", logged)
-	}
-}
-
-// whoCalls answers each task with whether it would act as somebody.
-type whoCalls struct{ task.Caller }
-
-func (whoCalls) Submit(ctx context.Context, _ task.Call) (*value.Doc, error) {
-	ok := auth.CallerOf(ctx) != auth.Caller{}
-	return value.ParseDoc(strconv.FormatBool(ok))
 }
 
 func TestATaskDoesNotInheritTheCaller(t *testing.T) {

@@ -1,21 +1,28 @@
 package api_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
 	"github.com/aws/aws-sdk-go-v2/service/sfn/types"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/stepstead/stepstead/asl/value"
 	"github.com/stepstead/stepstead/internal/api"
 	"github.com/stepstead/stepstead/internal/api/apitest"
 	"github.com/stepstead/stepstead/internal/auth"
+	"github.com/stepstead/stepstead/internal/task"
 )
 
 func TestTheAuditLogSaysWhoStartedApprovedAndRead(t *testing.T) {
@@ -84,4 +91,25 @@ func TestRemovingAKeyEndsItsLongPoll(t *testing.T) {
 	case <-time.After(30 * time.Second):
 		t.Error("the poll outlived its key")
 	}
+}
+
+func TestTheAuditLogHasTheResponsesRequestID(t *testing.T) {
+	s, logs := newGuardedService(t)
+	created := must(s.CreateActivity(t.Context(), &sfn.CreateActivityInput{Name: new("ship")}))
+	requestID, _ := awsmiddleware.GetRequestIDMetadata(created.ResultMetadata)
+	wantEqual(t, "log", audited(logs, "requestId", "account", "outcome"), []string{"change " + requestID + " 123456789012 Succeeded"})
+
+	// Someone has swapped the id and the secret.
+	_, _, _ = s.post(listMachines, "{}", signedAt(time.Now(), aws.Credentials{AccessKeyID: private, SecretAccessKey: "admin"}))
+	if logged := fmt.Sprint(pluck(logs.All(), observer.LoggedEntry.ContextMap)); logs.Len() != 1 || strings.Contains(logged, private) {
+		t.Errorf("logged %s, want one denial without the id", logged)
+	}
+}
+
+// whoCalls answers each task with whether it would act as somebody.
+type whoCalls struct{ task.Caller }
+
+func (whoCalls) Submit(ctx context.Context, _ task.Call) (*value.Doc, error) {
+	ok := auth.CallerOf(ctx) != auth.Caller{}
+	return value.ParseDoc(strconv.FormatBool(ok))
 }
